@@ -1,0 +1,32 @@
+from .data import Dataset as Dataset
+from .effects import compare_methods as compare_methods
+from .effects import effect_bounds as effect_bounds
+from .effects import estimate_effect as estimate_effect
+from .effects import estimate_mediation as estimate_mediation
+from .errors import DataError as DataError
+from .errors import GraphError as GraphError
+from .errors import NotEstimable as NotEstimable
+from .errors import NotIdentifiable as NotIdentifiable
+from .errors import ParibusError as ParibusError
+from .fairness import PathFairPredictor as PathFairPredictor
+from .fairness import counterfactual_fairness as counterfactual_fairness
+from .fairness import decompose_disparity as decompose_disparity
+from .fairness import find_proxies as find_proxies
+from .fairness import find_weak_subgroups as find_weak_subgroups
+from .fairness import fit_thresholds as fit_thresholds
+from .fairness import measure_fairness as measure_fairness
+from .fairness import simulate_feedback as simulate_feedback
+from .graphs import Graph as Graph
+from .heterogeneity import CausalForest as CausalForest
+from .heterogeneity import MetaLearner as MetaLearner
+from .heterogeneity import estimate_uplift as estimate_uplift
+from .heterogeneity import risk_under_treatment as risk_under_treatment
+from .identification import Estimand as Estimand
+from .identification import check_graph as check_graph
+from .identification import identify as identify
+from .stats.estimate import Estimate as Estimate
+from .structural import StructuralModel as StructuralModel
+from .structural import random_graph as random_graph
+from .structural import random_model as random_model
+
+__version__: str
