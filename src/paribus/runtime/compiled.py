@@ -1,0 +1,59 @@
+"""The one way in which paribus compiles a kernel with Numba."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast, overload
+
+import numba
+from numba.core import event
+
+Kernel = TypeVar("Kernel", bound=Callable[..., Any])
+
+
+@overload
+def njit(function: Kernel, /) -> Kernel: ...
+@overload
+def njit(**options: Any) -> Callable[[Kernel], Kernel]: ...
+def njit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
+    """Compile on first use, release the GIL, divide as NumPy does, and cache on disk.
+
+    Numba keeps the machine code beside the source or, where the install is read-only, in the
+    user's cache folder; `NUMBA_CACHE_DIR` overrides both. It notices a change to the kernel's own
+    file only, so a kernel and the kernels that it calls belong in one file.
+    """
+    settings = {"nogil": True, "error_model": "numpy", **options}
+
+    def decorate(kernel: Kernel) -> Kernel:
+        try:
+            return cast(Kernel, numba.njit(cache=True, **settings)(kernel))
+        except RuntimeError:  # No folder at all can be written, as in a locked-down container.
+            _ANNOUNCER.cached = False
+            return cast(Kernel, numba.njit(**settings)(kernel))
+
+    return decorate if function is None else decorate(function)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Explains the pause of a first compilation, once a process. A cached kernel is silent."""
+
+    announced = False
+    cached = True
+
+    def on_start(self, compilation: Any) -> None:
+        module = compilation.data["dispatcher"].py_func.__module__ or ""
+        if self.announced or not module.startswith("paribus."):
+            return
+        self.announced = True
+        advice = (
+            "Later runs reuse it."
+            if self.cached
+            else "Set NUMBA_CACHE_DIR to a writable folder so that later runs can reuse it."
+        )
+        print(f"paribus: compiling machine code, for a few seconds. {advice}", file=sys.stderr)
+
+    def on_end(self, compilation: Any) -> None:
+        """Numba requires both ends of the event to be handled."""
+
+
+_ANNOUNCER = _Announcer()
+event.register("numba:compile", _ANNOUNCER)
