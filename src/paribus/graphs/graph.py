@@ -1,0 +1,238 @@
+"""The causal graph, and the questions that it answers without data."""
+
+from __future__ import annotations
+
+import os
+import pathlib
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any, Self
+
+from paribus.errors import GraphError, check_choice, listing
+from paribus.graphs import adjustment, equivalence, exchange, transform
+from paribus.graphs.adjustment import Adjustment, Question, Verdict
+from paribus.graphs.edges import Names, as_names
+from paribus.graphs.parser import parse
+from paribus.graphs.paths import Path, list_paths
+from paribus.graphs.search import Index, NodeSet
+from paribus.graphs.separation import Separation
+from paribus.graphs.structure import Structure
+
+
+class Graph(Structure):
+    """An immutable causal graph, written in DAGitty's syntax.
+
+    >>> graph = Graph("size -> treatment; size -> success; treatment -> success")
+    >>> list(graph.adjustment_sets("treatment", "success"))
+    [frozenset({'size'})]
+
+    Wherever nodes are asked for, one name or several will do. Where treatment and outcome are left
+    out, the nodes marked `[exposure]` and `[outcome]` stand in.
+    """
+
+    def __init__(self, text: str = "") -> None:
+        if not isinstance(text, str):
+            raise GraphError(
+                f"Graph() takes text such as 'a -> b', not a {type(text).__name__}. See "
+                "Graph.read, Graph.from_edges and Graph.from_networkx."
+            )
+        if text.endswith((".dag", ".dagitty", ".dot", ".txt")) and "->" not in text:
+            raise GraphError(f"{text!r} looks like a file. Read it with Graph.read.")
+        found = parse(text)
+        self._build(found.nodes, found.edges, found.kind)
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> Self:
+        """The graph in a UTF-8 file of DAGitty or DOT text."""
+        try:
+            graph = cls(pathlib.Path(path).read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise GraphError(f"Cannot read the graph {str(path)!r}: {error.strerror}.") from None
+        except UnicodeDecodeError:
+            raise GraphError(f"The graph {str(path)!r} is not UTF-8 text. Save it so.") from None
+        except GraphError as error:
+            raise GraphError(f"{path}: {str(error).removeprefix('Graph text, ')}") from None
+        if not graph.nodes:
+            raise GraphError(f"The graph {str(path)!r} is empty. Write edges such as `a -> b`.")
+        return graph
+
+    @classmethod
+    def from_networkx(cls, graph: Any) -> Self:
+        """The graph of a networkx object. Attributes such as `latent=True` are kept."""
+        nodes, edges = exchange.networkx_parts(graph)
+        return cls.from_edges(edges, nodes=nodes, kind=graph.graph.get("kind"))
+
+    to_dagitty = __str__ = exchange.to_dagitty
+    to_dot = exchange.to_dot
+    to_networkx = exchange.to_networkx
+    without_arrows = transform.without_arrows
+    latent_projection = transform.latent_projection
+    causal = transform.causal_graph
+    equivalence_class = equivalence.equivalence_class
+    apply_meek_rules = equivalence.apply_meek_rules
+    members = equivalence.all_members
+
+    def ancestors(self, names: Names) -> frozenset[str]:
+        """The direct and indirect causes of some nodes, apart from those nodes."""
+        index = self._directed_index
+        nodes = index.set_of(as_names(names))
+        return index.names(index.ancestors(nodes) & ~nodes)
+
+    def descendants(self, names: Names) -> frozenset[str]:
+        """The direct and indirect effects of some nodes, apart from those nodes."""
+        index = self._directed_index
+        nodes = index.set_of(as_names(names))
+        return index.names(index.descendants(nodes) & ~nodes)
+
+    def d_separated(
+        self, first: Names, second: Names, given: Names = (), *, selection: bool = True
+    ) -> bool:
+        """Whether the graph implies that `first` and `second` are independent given `given`.
+
+        The data hold selected units only, so `[selected]` nodes count as given; `selection=False`
+        asks about the whole population.
+        """
+        left, right, known = self._query(first, second, given, selection)
+        return Separation(self.index, left, right).holds(known)
+
+    def paths(
+        self, first: Names, second: Names, given: Names = (), *, only_open: bool = False
+    ) -> Iterator[Path]:
+        """The paths between nodes, lazily and shortest first. Each says why it is open or not."""
+        if self.kind not in ("dag", "mag"):
+            raise GraphError("Paths can be listed once every edge of the graph has a direction.")
+        return list_paths(self, *self._query(first, second, given, True), only_open=only_open)
+
+    def back_door_paths(
+        self, treatment: Names | None = None, outcome: Names | None = None, given: Names = ()
+    ) -> Iterator[Path]:
+        """The open paths that carry bias, lazily and shortest first.
+
+        These are the back doors, and paths through colliders that `given` or selection opens.
+        """
+        question = Question(self, treatment, outcome)
+        _, _, known = question.graph._query(question.treatments, question.outcomes, given, True)
+        return question.open_paths(known)
+
+    def adjustment_sets(
+        self,
+        treatment: Names | None = None,
+        outcome: Names | None = None,
+        *,
+        effect: str = "total",
+        minimal: bool = True,
+        include: Names | None = None,
+        exclude: Names = (),
+        population: str = "whole",
+    ) -> Iterator[frozenset[str]]:
+        """The minimal valid adjustment sets, lazily; with `minimal=False`, all the valid sets.
+
+        An empty set means that no adjustment is needed, and an empty iterator that none works.
+        Each set holds `include`, by default the nodes marked `[adjusted]`. `effect="direct"` gives
+        the sets for the coefficient of the direct edge in a linear model (Pearl's single-door
+        criterion). `population="selected"` asks for the effect among the selected units only.
+        """
+        check_choice("population", population, ("whole", "selected"))
+        question = Question(self, treatment, outcome, effect)
+        include = self.nodes_with("adjusted") if include is None else include
+        found = question.sets(include, exclude, minimal=minimal)
+        if population == "whole" and not question.selection_ignorable():
+            return iter(())
+        return map(question.index.names, found)
+
+    def optimal_adjustment(
+        self, treatment: Names | None = None, outcome: Names | None = None, *, exclude: Names = ()
+    ) -> Adjustment:
+        """The valid set with the lowest variance. Raises `NotIdentifiable` if no set is valid."""
+        return adjustment.optimal_adjustment(Question(self, treatment, outcome), exclude)
+
+    def check_adjustment(
+        self,
+        treatment: Names | None = None,
+        outcome: Names | None = None,
+        adjust: Names = (),
+        *,
+        effect: str = "total",
+    ) -> Verdict:
+        """Whether adjusting for a set is valid, and which node or path spoils it if not."""
+        return adjustment.check_adjustment(Question(self, treatment, outcome, effect), adjust)
+
+    def mediators(
+        self, treatment: Names | None = None, outcome: Names | None = None
+    ) -> frozenset[str]:
+        """The nodes between treatment and outcome on a causal path."""
+        question = Question(self, treatment, outcome)
+        return question.index.names(question.on_causal_paths & ~question.outcome)
+
+    def roles(
+        self, treatment: Names | None, outcome: Names | None
+    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The treatments and outcomes of a question, checked, with the marked nodes as defaults."""
+        found = []
+        for what, mark, names in (
+            ("treatment", "exposure", treatment),
+            ("outcome", "outcome", outcome),
+        ):
+            nodes = self.nodes_with(mark) if names is None else self.known(names)
+            if not nodes:
+                raise GraphError(f"Name the {what}, or mark a node [{mark}] in the graph.")
+            if unseen := sorted(n for n in nodes if n in self.latent or n in self.selected):
+                raise GraphError(
+                    f"The {what} {unseen[0]!r} is marked latent or selected, so the data do not "
+                    "show it vary. If it affects who is in the data, draw an edge from it to a "
+                    "[selected] node of its own."
+                )
+            found.append(as_names(nodes))
+        if both := set(found[0]) & set(found[1]):
+            raise GraphError(f"{listing(sorted(both))} cannot be both treatment and outcome.")
+        return found[0], found[1]
+
+    @cached_property
+    def index(self) -> Index:
+        """The arrays that the search runs on. Open marks are closed in a way that fits them all."""
+        return Index(self.nodes, equivalence.representative(self).edges)
+
+    @cached_property
+    def latent_set(self) -> NodeSet:
+        """The latent nodes, as the search takes them."""
+        return self.index.set_of(self.latent)
+
+    @cached_property
+    def selected_set(self) -> NodeSet:
+        """The selected nodes, as the search takes them."""
+        return self.index.set_of(self.selected)
+
+    @cached_property
+    def _directed_index(self) -> Index:
+        if self.kind == "dag":
+            return self.index
+        return Index(self.nodes, [link for link in self.edges if link.arrow == "->"])
+
+    def _query(
+        self, first: Names, second: Names, given: Names, selection: bool
+    ) -> tuple[NodeSet, NodeSet, NodeSet]:
+        left, right, known = (self.index.set_of(as_names(n)) for n in (first, second, given))
+        if not left or not right:
+            raise GraphError("Name at least one node on each side.")
+        if twice := left & right | (left | right) & known:
+            raise GraphError(
+                f"{listing(sorted(self.index.names(twice)))} is named in two places. The two "
+                "sides and the given nodes must differ."
+            )
+        return left, right, known | self.selected_set & ~left & ~right if selection else known
+
+    def __repr__(self) -> str:
+        if len(self.nodes) + len(self.edges) > 60:
+            return f"<Graph of {len(self.nodes):,} nodes and {len(self.edges):,} edges>"
+        return f"Graph({exchange.to_dagitty(self, separator=' ')!r})"
+
+
+def as_graph(graph: Graph | str | os.PathLike[str]) -> Graph:
+    """A graph from what a `graph=` argument may hold: a `Graph`, its text, or a path."""
+    if isinstance(graph, Graph):
+        return graph
+    if isinstance(graph, os.PathLike):
+        return Graph.read(graph)
+    if isinstance(graph, str) and not any(sign in graph for sign in ("->", "<-", "{", ";", "\n")):
+        return Graph(graph) if "--" in graph and not os.path.exists(graph) else Graph.read(graph)
+    return Graph.from_networkx(graph) if hasattr(graph, "is_directed") else Graph(graph)
