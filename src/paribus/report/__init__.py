@@ -1,0 +1,1 @@
+"""Four renderers for any result: terminal, notebook, JSON and HTML. No statistics here."""

@@ -1,0 +1,1 @@
+"""Threads, progress, compilation and safe writing: what long work needs from the machine."""
