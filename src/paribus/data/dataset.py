@@ -1,0 +1,220 @@
+"""Validated, read-only columns with their sampling design, and a record of every change."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from paribus.data.column import Column, Floats, Ints, Mask
+from paribus.data.features import Features
+from paribus.data.sampling import Sampling
+from paribus.data.sources import Source, column_of, open_table
+from paribus.errors import DataError
+
+# Up to this many units, a table of counts is unfolded to a row for each.
+MAX_UNFOLDED_ROWS = 500_000
+# However large its count, a row is cut finely enough to reach every fold.
+MIN_PIECES = 10
+
+
+def as_names(names: str | Iterable[object] | None) -> list[str]:
+    """One name or several as a list without repeats. Sets are sorted, to be repeatable."""
+    if names is None:
+        return []
+    if isinstance(names, str) or not isinstance(names, Iterable):
+        return [str(names)]
+    texts = [str(name) for name in names]
+    return sorted(texts) if isinstance(names, set | frozenset) else list(dict.fromkeys(texts))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """The columns that an analysis uses.
+
+    `rows` holds each row's position in the user's table, and `notes` says in sentences what was
+    recoded or dropped. `fingerprint` is a hash of the values as they were read.
+    """
+
+    columns: Mapping[str, Column]
+    sampling: Sampling
+    rows: Ints
+    notes: tuple[str, ...] = ()
+    fingerprint: str = ""
+    path: Path | None = None
+
+    @classmethod
+    def load(
+        cls,
+        data: Any,
+        columns: Iterable[str] | None = None,
+        *,
+        counts: Any = None,
+        weights: Any = None,
+        cluster: Any = None,
+        categorical: str | Iterable[str] | None = None,
+        extra: Mapping[str, Any] | None = None,
+    ) -> Dataset:
+        """Read `columns` (by default all) from anything that `open_table` takes.
+
+        `counts`, `weights` and `cluster` are column names or arrays. `categorical` names columns
+        whose numbers are codes. `extra` adds columns that were given as separate arrays.
+        """
+        source = open_table(data)
+        design = {"counts": counts, "weights": weights, "cluster": cluster}
+        named = [value for value in design.values() if isinstance(value, str)]
+        names = as_names(
+            [n for n in source.names if n not in named] if columns is None else columns
+        )
+        coded = as_names(categorical)
+        for name in coded:
+            source.check(name)
+        read = {name: source.read(name, categorical=name in coded) for name in names}
+        read |= {name: column_of(name, values) for name, values in (extra or {}).items()}
+        roles = {r: _role(source, r, given) for r, given in design.items() if given is not None}
+        every = [*read.values(), *roles.values()]
+        n_rows = _common_length(every)
+        digest = hashlib.sha256()
+        for column in [*(read[name] for name in sorted(read)), *roles.values()]:
+            digest.update(repr((column.name, column.levels)).encode())
+            digest.update(np.where(column.missing, np.nan, column.values).tobytes())
+        notes = tuple(dict.fromkeys([*source.notes, *(n for c in every for n in c.notes)]))
+        sampling = Sampling(
+            n_rows,
+            _amounts(roles.get("counts"), "counts"),
+            _amounts(roles.get("weights"), "weights"),
+            roles["cluster"].codes if "cluster" in roles else None,
+        )
+        dataset = cls(
+            read, sampling, np.arange(n_rows), notes, digest.hexdigest()[:16], source.path
+        )
+        for role, amounts in (("count", sampling.counts), ("weight", sampling.weights)):
+            if amounts is not None:
+                dataset = dataset.drop(amounts[dataset.rows] == 0, f"with a {role} of zero")
+        return dataset
+
+    def __len__(self) -> int:
+        return self.sampling.n_rows
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name]
+
+    def __repr__(self) -> str:
+        return f"Dataset({len(self):,} rows; columns {list(self.columns)})"
+
+    def take(self, rows: Ints | Mask) -> Dataset:
+        return replace(
+            self,
+            columns={name: column.take(rows) for name, column in self.columns.items()},
+            sampling=self.sampling.take(rows),
+            rows=self.rows[rows],
+        )
+
+    def noting(self, *notes: str) -> Dataset:
+        return replace(self, notes=(*self.notes, *notes))
+
+    def drop(self, rows: Mask, reason: str) -> Dataset:
+        """Leave rows out and count them. `reason` completes "Dropped 3 rows ..."."""
+        n = int(rows.sum())
+        if n == 0:
+            return self
+        if n == len(self):
+            raise DataError(f"No data are left after dropping the {n:,} rows {reason}. Check it.")
+        units = int(self.sampling.units[rows].sum())
+        standing = f" ({units:,} units)" if units not in (0, n) else ""
+        return self.take(~rows).noting(f"Dropped {n:,} row{'s' * (n > 1)}{standing} {reason}.")
+
+    def complete(self, *names: str) -> Dataset:
+        """Drop, and count, the rows that lack any of these columns."""
+        dataset = self
+        for name in names:
+            dataset = dataset.drop(dataset[name].missing, f"with no value for {name!r}")
+        return dataset
+
+    def unfolded(self) -> Dataset:
+        """The same units with counts spread over several rows, as cross-fitting needs.
+
+        The units of one row are independent, so they must be free to fall in different folds.
+        """
+        counts = self.sampling.counts
+        if counts is None:
+            return self
+        pieces = counts
+        if counts.sum() > MAX_UNFOLDED_ROWS:
+            share = np.floor(counts * (MAX_UNFOLDED_ROWS / counts.sum()))
+            pieces = np.minimum(counts, np.maximum(share, MIN_PIECES))
+        rows = np.repeat(np.arange(len(self)), pieces.astype(np.intp))
+        rank = np.arange(len(rows)) - (np.cumsum(pieces) - pieces)[rows]
+        each = (counts // pieces)[rows] + (rank < (counts % pieces)[rows])
+        spread = self.take(rows)
+        return replace(
+            spread, sampling=replace(spread.sampling, counts=each if each.max() > 1 else None)
+        )
+
+    def features(self, names: Iterable[str]) -> Features:
+        """These columns as a matrix, sorted by name so that their order never matters."""
+        columns = [self[name] for name in sorted(names)]
+        for column in columns:
+            n, present = column.n_distinct, self.sampling.units[~column.missing].sum()
+            if column.levels is not None and n > 20 and n > present / 2:
+                raise DataError(
+                    f"Column {column.name!r} has {n:,} different labels in {int(present):,} rows, "
+                    "so it looks like an identifier or free text. Leave it out; if it identifies "
+                    "a patient or site with several rows, pass it as cluster=."
+                )
+        return Features.of(columns, len(self))
+
+
+def _role(source: Source, role: str, given: Any) -> Column:
+    labels = role == "cluster"
+    column = (
+        source.read(given, categorical=labels)
+        if isinstance(given, str)
+        else column_of(role, given, labels)
+    )
+    if column.missing.any():
+        raise DataError(
+            f"The {role} column {column.name!r} is empty in row {column.missing.argmax() + 1:,} "
+            f"({column.missing.sum():,} in all). Fill in those rows, or remove them."
+        )
+    if labels and column.notes:  # the notes quote labels, which here may identify people
+        note = f"Labels in {column.name!r} that differ only in case were read as one cluster."
+        return replace(column, notes=(note,))
+    return column
+
+
+def _amounts(column: Column | None, role: str) -> Floats | None:
+    if column is None:
+        return None
+    values = column.numbers(f"{role} column")
+    wrong = (values < 0) | ((values != np.round(values)) & (role == "counts"))
+    if wrong.any():
+        rule = (
+            "Counts are whole numbers of units, 0 or more; for survey weights use weights=."
+            if role == "counts"
+            else "Weights must be 0 or more."
+        )
+        row = int(wrong.argmax())
+        raise DataError(
+            f"The {role} column {column.name!r} holds {values[row]:g} in row {row + 1:,}. {rule}"
+        )
+    return values if role == "counts" else values / (values.max() or 1.0)
+
+
+def _common_length(columns: list[Column]) -> int:
+    if not columns:
+        raise DataError("No columns were named. Name at least one.")
+    first = columns[0]
+    for column in columns:
+        if len(column) != len(first):
+            raise DataError(
+                f"{column.name!r} has {len(column):,} values but {first.name!r} has "
+                f"{len(first):,}. Give one value for every row."
+            )
+    if len(first) == 0:
+        raise DataError("The data have column names but no rows. Check the file or the filter.")
+    return len(first)

@@ -1,0 +1,1 @@
+"""Estimates with their errors, and tests of independence."""
