@@ -1,0 +1,1 @@
+"""Speed, accuracy and coverage. Run each from the root: `python -m benchmarks.<name>`."""

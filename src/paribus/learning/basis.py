@@ -1,0 +1,182 @@
+"""The terms of the smooth model, and the bins of the boosted one. Neither looks at a target."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from paribus.data import Features, Floats, Ints
+
+Singles = NDArray[np.float32]
+
+MAX_BINS = 63
+MAX_DUMMIES = 300
+# Curve terms of all the features together; with many features each gets fewer.
+CURVE_BUDGET = 200
+MAX_CURVES = 5
+_KNOTS = np.linspace(0.02, 0.98, 13)
+_SAMPLE = 20_000
+_CHUNK = 16_384
+# Beyond this many standard deviations a value counts only logarithmically, so that one wild
+# cell cannot drive a held-out prediction.
+_TAME = 5.0
+
+
+def _tame(z: Floats) -> Floats:
+    excess = np.maximum(np.abs(z) - _TAME, 0)
+    return z - np.sign(z) * (excess - np.log1p(excess)) if excess.any() else z
+
+
+@dataclass(frozen=True, eq=False)
+class Numeric:
+    """A straight line, curves orthogonal to it, and flags for a spike and for missing values.
+
+    The curves are the leading principal components of hinges at the quantiles, smoothest first
+    and scaled down in turn, so that one ridge penalty on them is a penalty on roughness.
+    """
+
+    centre: float
+    scale: float
+    knots: Floats
+    rotation: Floats
+    spike: float | None
+    flag_missing: bool
+    edges: Floats
+
+    @classmethod
+    def fit(cls, values: Floats, n_curves: int = MAX_CURVES) -> Numeric:
+        present = values[~np.isnan(values)]
+        flag_missing = len(present) < len(values)
+        if len(present) == 0:
+            present = np.zeros(1)
+        sample = np.sort(present)[:: -(-len(present) // _SAMPLE)]
+        distinct, counts = np.unique(sample, return_counts=True)
+        bulk = present
+        if len(distinct) > 2:  # the scale should not be set by a few wild cells
+            low, high = np.quantile(sample, [0.005, 0.995], method="inverted_cdf")
+            bulk = np.clip(present, low, high) if high > low else present
+        centre, scale = float(bulk.mean()), float(bulk.std()) if np.ptp(bulk) else 1.0
+        z = _tame((sample - centre) / scale)
+        knots = np.unique(np.quantile(z, _KNOTS, method="inverted_cdf"))
+        knots = knots[(knots > z[0]) & (knots < z[-1])] if n_curves else knots[:0]
+        rotation = np.empty((len(knots) + 2, 0))
+        if len(knots):
+            terms = _hinges(z, knots)
+            line = np.linalg.lstsq(terms[:, :2], terms[:, 2:], rcond=None)[0]
+            bent = np.vstack([-line, np.eye(len(knots))])
+            bent /= (terms @ bent).std(axis=0)
+            bends = terms @ bent
+            variance, axes = np.linalg.eigh(bends.T @ bends / len(z))
+            top = np.flatnonzero(variance > 1e-9)[::-1][:n_curves]
+            rotation = bent @ axes[:, top] / (np.sqrt(variance[top]) * np.arange(1, len(top) + 1))
+        # Earnings of exactly zero, say, are a state of their own and not just a low amount.
+        spiked = len(distinct) > 10 and counts.max() > max(0.1 * len(sample), 4 * np.median(counts))
+        if len(distinct) > MAX_BINS:
+            shares = np.arange(MAX_BINS) / MAX_BINS
+            distinct_edges = np.unique(np.quantile(sample, shares, method="inverted_cdf"))
+        else:
+            distinct_edges = np.unique(present)[:-1] if len(distinct) < 3 else distinct[:-1]
+        spike = float(distinct[counts.argmax()]) if spiked else None
+        return cls(centre, scale, knots, rotation, spike, flag_missing, distinct_edges)
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        """The number of straight terms and of curves."""
+        return 1 + (self.spike is not None) + self.flag_missing, self.rotation.shape[1]
+
+    def terms(self, values: Floats) -> tuple[Floats, Floats]:
+        missing = np.isnan(values)
+        z = _tame(np.where(missing, 0.0, (values - self.centre) / self.scale))
+        straight = [z]
+        if self.spike is not None:
+            straight.append(2.0 * (values == self.spike))
+        if self.flag_missing:
+            straight.append(2.0 * missing)
+        curves = _hinges(z, self.knots) @ self.rotation
+        curves[missing] = 0
+        return np.array(straight).T, curves
+
+    def bins(self, values: Floats) -> Floats:
+        return np.where(np.isnan(values), np.nan, np.searchsorted(self.edges, values))
+
+
+def _hinges(z: Floats, knots: Floats) -> Floats:
+    terms = np.empty((len(knots) + 2, len(z)))
+    terms[0], terms[1] = 1, z
+    np.maximum(z - knots[:, None], 0, out=terms[2:])
+    return terms.T
+
+
+@dataclass(frozen=True, eq=False)
+class Categorical:
+    """A flag for each common label, with missing as one more. Bins rank labels by frequency."""
+
+    rank: Ints
+    shares: Floats
+
+    @classmethod
+    def fit(cls, values: Floats, n_levels: int) -> Categorical:
+        codes = np.nan_to_num(values, nan=n_levels).astype(np.intp)
+        counts = np.bincount(codes, minlength=n_levels + 1)
+        first = np.full(n_levels + 1, len(codes))
+        seen, where = np.unique(codes, return_index=True)
+        first[seen] = where
+        order = np.lexsort((first, -counts))  # ties by first appearance, so spelling never matters
+        common = counts[order][:MAX_DUMMIES]
+        common = common[common > 0]
+        return cls(np.argsort(order), common[: 1 if len(seen) == 2 else None] / len(codes))
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        return len(self.shares), 0
+
+    def terms(self, values: Floats) -> tuple[Floats, Floats]:
+        flags = self.bins(values)[:, None] == np.arange(len(self.shares))
+        return 2 * (flags - self.shares), np.empty((len(values), 0))
+
+    def bins(self, values: Floats) -> Floats:
+        codes = np.nan_to_num(values, nan=len(self.rank) - 1).astype(np.intp)
+        return self.rank[codes].astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """All the features' straight terms, then all their curves."""
+
+    parts: tuple[Numeric | Categorical, ...]
+
+    @classmethod
+    def fit(cls, features: Features) -> Basis:
+        n_numeric = int((~features.schema.categorical).sum())
+        n_curves = min(MAX_CURVES, CURVE_BUDGET // max(n_numeric, 1))
+        return cls(
+            tuple(
+                Numeric.fit(values, n_curves)
+                if levels is None
+                else Categorical.fit(values, len(levels))
+                for levels, values in zip(features.schema.levels, features.matrix.T, strict=True)
+            )
+        )
+
+    def owners(self, kind: int) -> Ints:
+        """The feature behind each straight term (kind 0) or each curve (kind 1)."""
+        widths = np.array([part.widths[kind] for part in self.parts], dtype=np.intp)
+        return np.repeat(np.arange(len(self.parts)), widths)
+
+    def terms(self, features: Features) -> Singles:
+        width = sum(sum(part.widths) for part in self.parts)
+        matrix = np.empty((len(features), width), dtype=np.float32)
+        for start in range(0, len(features) if self.parts else 0, _CHUNK):
+            chunk = features.matrix[start : start + _CHUNK].T
+            pairs = [part.terms(values) for part, values in zip(self.parts, chunk, strict=True)]
+            columns = [pair[kind].T for kind in (0, 1) for pair in pairs]
+            matrix[start : start + _CHUNK] = np.concatenate(columns, dtype=np.float32).T
+        return matrix
+
+    def bins(self, features: Features) -> Singles:
+        matrix = np.empty(features.matrix.shape, dtype=np.float32)
+        for j, part in enumerate(self.parts):
+            matrix[:, j] = part.bins(features.matrix[:, j])
+        return matrix

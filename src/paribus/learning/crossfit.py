@@ -1,0 +1,137 @@
+"""The one cross-fitter (Chernozhukov et al. 2018): every row is predicted without itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from paribus.data import Features, Floats, Ints, Mask, Sampling
+from paribus.data.sampling import generator
+from paribus.errors import NotEstimable
+from paribus.learning.cells import MAX_STRATA, CellMeans, well_filled
+from paribus.learning.task import Fitted, Task
+from paribus.runtime.threads import thread_count
+
+if TYPE_CHECKING:
+    from paribus.learning.blend import Encoded
+
+N_FOLDS = 5
+MAX_REPEATS = 4
+# The split is repeated until the smallest stratum has been held out about this many times over.
+STEADY_UNITS = 800
+
+
+@dataclass(frozen=True, eq=False)
+class CrossFitter:
+    """Fits any number of nuisance functions of `features` on the same folds.
+
+    `sampling` should come from `Dataset.unfolded()`. `strata`, usually the treatment arm, is
+    spread evenly over the folds. On small data the split is repeated and each row's held-out
+    predictions are averaged, so that the seed hardly matters. A few well-filled discrete strata
+    get exact means instead, unless a `learner` is given.
+    """
+
+    features: Features
+    sampling: Sampling
+    strata: Ints | None = None
+    learner: Any = None
+    random_state: int = 0
+    n_jobs: int | None = None
+    repeats: int | None = None
+
+    def __post_init__(self) -> None:
+        generator(self.random_state)
+        thread_count(self.n_jobs)
+
+    @cached_property
+    def splits(self) -> list[Ints]:
+        """For each repeat, every row's fold."""
+        strata = np.zeros(len(self.features), dtype=np.intp) if self.strata is None else self.strata
+        smallest = min(self.sampling.independent_among(strata == s) for s in np.unique(strata))
+        affordable = max(1, 100_000 // len(strata))
+        repeats = self.repeats or min(-(-STEADY_UNITS // smallest), MAX_REPEATS, affordable)
+        # Numbered by first appearance, so that what the arms are called never matters.
+        _, first, inverse = np.unique(strata, return_index=True, return_inverse=True)
+        strata = np.argsort(np.argsort(first))[inverse]
+        return [
+            self.sampling.folds(N_FOLDS, generator(self.random_state, repeat), strata)
+            for repeat in range(repeats)
+        ]
+
+    @cached_property
+    def cells(self) -> Ints | None:
+        """Each row's combination of feature values, if there are only a few."""
+        return self.features.strata(MAX_STRATA)
+
+    @cached_property
+    def _encoded(self) -> Encoded:
+        from paribus.learning.blend import Encoded
+
+        return Encoded(self.features)
+
+    def using(self, features: Features) -> CrossFitter:
+        """A cross-fitter with the same folds, for other features of the same rows."""
+        return replace(self, features=features)
+
+    def fit(
+        self,
+        target: Floats | Mask,
+        *,
+        rows: Mask | None = None,
+        arms: Ints | None = None,
+        dose: Floats | None = None,
+        probability: bool = False,
+    ) -> Fitted:
+        """Learn the mean of `target` from `rows`, leaving out those where it is missing.
+
+        With `arms` (numbered from 0) or a `dose`, the mean depends on that treatment too, and
+        `at` gives it under any other. `probability` says that the answer will be divided by, so
+        that no plain regressor is used for it.
+        """
+        values = np.asarray(target, dtype=np.float64)
+        train = ~np.isnan(values) if rows is None else rows & ~np.isnan(values)
+        n_arms = 0 if arms is None else int(arms.max()) + 1
+        treatment = dose if arms is None else arms.astype(np.float64)
+        task = Task(values, train, self.sampling, treatment, n_arms)
+        if np.bincount(task.arms[train], minlength=max(n_arms, 1)).min() == 0:
+            raise NotEstimable("A group has no rows to learn from. Check its missing values.")
+        bare = not self.features.schema.names
+        if (
+            (bare or self.learner is None)
+            and self.cells is not None
+            and well_filled(task, self.cells)
+        ):
+            return CellMeans(task, self.features, self.cells)
+        self._check_spread(task)
+        if self.learner is not None:
+            from paribus.learning import plugin
+
+            estimator = plugin.choose(self.learner, task, probability)
+            if estimator is not None:
+                return plugin.Plugin(
+                    task, self.features, estimator, self.splits, self.random_state, self.n_jobs
+                )
+        from paribus.learning.blend import Blend
+
+        return Blend(task, self._encoded, self.splits, self.n_jobs)
+
+    def probabilities(self, arms: Ints) -> tuple[Floats, Fitted]:
+        """Each row's held-out probability of every arm, and the model of the last arm."""
+        n_arms = int(arms.max()) + 1
+        first = 1 if n_arms == 2 else 0
+        models = [self.fit(arms == arm, probability=True) for arm in range(first, n_arms)]
+        each = [model.held_out for model in models]
+        matrix = np.array([1 - each[0], each[0]] if n_arms == 2 else each).T
+        return matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1e-300), models[-1]
+
+    def _check_spread(self, task: Task) -> None:
+        for split in self.splits:
+            for arm in range(max(task.n_arms, 1)):
+                if np.ptp(split[task.train & (task.arms == arm)]) == 0:
+                    raise NotEstimable(
+                        "A group has too few rows or clusters to hold some out while fitting. "
+                        "Bring more data, or merge small groups."
+                    )

@@ -1,0 +1,205 @@
+"""The smooth half of the default learner: a penalised additive model with a few products.
+
+Its terms are the treatment, each feature's line and curves, their departures under each
+treatment, and those products of two features that the residuals plainly call for.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from paribus.data import Floats, Ints
+from paribus.learning.basis import Basis, Numeric, Singles
+from paribus.learning.ridge import FREE, Prior, Ridge, fit_linear, fit_logistic
+from paribus.learning.task import Task
+
+# More rows than this in one arm and class hardly improve a model of this size.
+MAX_CELL_ROWS = 20_000
+MAX_TERMS = 800
+MAX_DEPARTURES = 300
+MAX_PRODUCTS = 24
+MAX_PRODUCT_FACTORS = 60
+_CHUNK = 8192
+# How far a group's variance leans on its family's: lines, curves, their departures, products.
+_POOLING = np.array([0.5, 0.1, 0.5, 0.2, 0.5])
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Which terms of the basis a model uses, and which of them may differ by treatment."""
+
+    n_arms: int
+    dose: Numeric | None
+    terms: Ints
+    n_straight: int
+    n_departing: int
+    products: Ints
+
+    def treatment_terms(self, treatment: Floats | None, n: int) -> tuple[Floats, Floats]:
+        """The treatment's own terms, and those of them that multiply the features."""
+        if treatment is None:
+            return np.empty((n, 0)), np.empty((n, 0))
+        if self.dose is not None:
+            straight, curves = self.dose.terms(treatment)
+            own = np.hstack([straight, curves])
+            return own, np.hstack([straight[:, :1], curves[:, :1]]) / 2
+        flags = (treatment[:, None] == np.arange(self.n_arms)) - 1 / self.n_arms
+        own = flags[:, 1:] if self.n_arms == 2 else flags
+        return own, own
+
+    def design(self, terms: Singles, treatment: Floats | None) -> Floats:
+        n = len(terms)
+        chosen = terms if len(self.terms) == terms.shape[1] else terms[:, self.terms]
+        own, modifiers = self.treatment_terms(treatment, n)
+        departing = chosen[:, : self.n_departing]
+        blocks = [np.ones((n, 1)), own, chosen]
+        blocks += [departing * modifier[:, None] for modifier in modifiers.T.astype(np.float32)]
+        blocks.append(chosen[:, self.products[0]] * chosen[:, self.products[1]])
+        return np.concatenate(blocks, axis=1, dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Smooth:
+    layout: Layout
+    coefficients: Floats
+
+    def predict(self, terms: Singles, rows: Ints, treatment: Floats | None) -> Floats:
+        """The linear predictor at `terms[rows]`, without ever forming the design."""
+        layout = self.layout
+        own, modifiers = layout.treatment_terms(treatment, len(rows))
+        sizes = [1, own.shape[1], len(layout.terms), modifiers.shape[1] * layout.n_departing]
+        base, direct, shared, departures, products = np.split(self.coefficients, np.cumsum(sizes))
+        slopes = np.zeros((terms.shape[1], 1 + modifiers.shape[1]))
+        slopes[layout.terms, 0] = shared
+        slopes[layout.terms[: layout.n_departing], 1:] = departures.reshape(
+            modifiers.shape[1], layout.n_departing
+        ).T
+        left, right = layout.terms[layout.products]
+        linear: Floats = base + own @ direct
+        for start in range(0, len(rows), _CHUNK):
+            part = slice(start, start + _CHUNK)
+            chunk = terms[rows[part]].astype(np.float64)
+            sums = chunk @ slopes
+            linear[part] += sums[:, 0] + np.einsum("ij,ij->i", sums[:, 1:], modifiers[part])
+            linear[part] += (chunk[:, left] * chunk[:, right]) @ products
+        return linear
+
+
+def fit_smooth(
+    task: Task, y: Floats, basis: Basis, terms: Singles, dose: Numeric | None, rows: Ints
+) -> Smooth:
+    """Fit to `rows`. `y` is the task's target, standardised unless it is 0/1."""
+    rows, offset = _thinned(task, rows)
+    y, weight, terms = y[rows], task.weight[rows], terms[rows]
+    treatment = None if task.treatment is None else task.treatment[rows]
+    cluster = None if task.sampling.cluster is None else task.sampling.cluster[rows]
+    layout = _layout(task, basis, terms, y, weight, dose, treatment)
+
+    def fit(layout: Layout, start: Ridge | None) -> tuple[Ridge, Floats]:
+        design = layout.design(terms, treatment)
+        prior = _prior(layout, basis, treatment, _design_effects(design, y, weight, cluster))
+        if task.binary:
+            ridge = fit_logistic(design, y, weight, offset, prior, start)
+            return ridge, y - expit(design @ ridge.coefficients + offset)
+        ridge = fit_linear(design, y, weight, prior, start)
+        return ridge, y - design @ ridge.coefficients
+
+    ridge, residual = fit(layout, None)
+    products = _called_for(layout, basis, terms, weight * residual, cluster)
+    if products.size:
+        layout = replace(layout, products=products)
+        ridge, _ = fit(layout, ridge)
+    return Smooth(layout, ridge.coefficients)
+
+
+def _thinned(task: Task, rows: Ints) -> tuple[Ints, Floats]:
+    """Sample the crowded arms and classes, with the offset that undoes it in a logistic model."""
+    if len(rows) <= MAX_CELL_ROWS:
+        return rows, np.zeros(len(rows))
+    arms = task.arms[rows]
+    cell = 2 * arms + (task.target[rows].astype(np.intp) if task.binary else 0)
+    sizes = np.bincount(cell, minlength=2 * max(task.n_arms, 1))
+    keep = np.minimum(
+        1, max(MAX_CELL_ROWS, 2 * MAX_CELL_ROWS // (sizes > 0).sum()) / (sizes + 1e-9)
+    )
+    # Multiples of the golden ratio sample evenly, whatever pattern the rows come in.
+    kept = (np.arange(len(rows)) * 0.6180339887498949) % 1 < keep[cell]
+    return rows[kept], np.log(keep[1::2] / keep[::2])[arms[kept]]
+
+
+def _layout(
+    task: Task,
+    basis: Basis,
+    terms: Singles,
+    y: Floats,
+    weight: Floats,
+    dose: Numeric | None,
+    treatment: Floats | None,
+) -> Layout:
+    chosen = np.arange(terms.shape[1])
+    if len(chosen) > MAX_TERMS:
+        centred = weight * (y - np.average(y, weights=weight))
+        strength = np.abs(centred @ terms) / (np.sqrt(weight @ terms**2) + 1e-12)
+        chosen = np.sort(np.argsort(-strength, kind="stable")[:MAX_TERMS])
+    n_straight = int(np.sum(chosen < len(basis.owners(0))))
+    layout = Layout(task.n_arms, dose, chosen, n_straight, 0, np.empty((2, 0), dtype=np.intp))
+    n_modifiers = layout.treatment_terms(None if treatment is None else treatment[:1], 1)[1].shape[
+        1
+    ]
+    fitting = [n for n in (len(chosen), n_straight) if n * n_modifiers <= MAX_DEPARTURES]
+    return replace(layout, n_departing=max(fitting, default=0))
+
+
+def _prior(layout: Layout, basis: Basis, treatment: Floats | None, caution: Floats) -> Prior:
+    own, modifiers = layout.treatment_terms(None if treatment is None else treatment[:1], 1)
+    n_features = len(basis.parts)
+    owner = np.concatenate([basis.owners(0), n_features + basis.owners(1)])[layout.terms]
+    departures = np.tile(2 * n_features + owner[: layout.n_departing], modifiers.shape[1])
+    products = 4 * n_features + np.arange(layout.products.shape[1])
+    group = np.concatenate([np.full(1 + own.shape[1], FREE), owner, departures, products])
+    family = np.concatenate([np.repeat(np.arange(4), n_features), np.full(len(products), 4)])
+    return Prior(group, family, _POOLING[family], caution)
+
+
+def _design_effects(design: Floats, y: Floats, weight: Floats, cluster: Ints | None) -> Floats:
+    """For each column, how much clustering multiplies the variance of its score."""
+    if cluster is None:
+        return np.ones(design.shape[1])
+    scores = (design - design.mean(axis=0)) * (weight * (y - y.mean()))[:, None]
+    scores -= scores.mean(axis=0)
+    ratio = np.sum(_cluster_sums(scores, cluster) ** 2, axis=0) / (
+        np.sum(scores**2, axis=0) + 1e-300
+    )
+    effects: Floats = np.maximum(ratio, 1)
+    return effects
+
+
+def _cluster_sums(values: Floats, cluster: Ints) -> Floats:
+    order = np.argsort(cluster, kind="stable")
+    return np.add.reduceat(values[order], np.flatnonzero(np.diff(cluster[order], prepend=-1)))
+
+
+def _called_for(
+    layout: Layout, basis: Basis, terms: Singles, residual: Floats, cluster: Ints | None
+) -> Ints:
+    """The pairs of straight terms whose score test passes a bar that noise rarely reaches."""
+    factors = terms[:, layout.terms[: min(layout.n_straight, MAX_PRODUCT_FACTORS)]].astype(
+        np.float64
+    )
+    owner = basis.owners(0)[layout.terms[: factors.shape[1]]]
+    left, right = np.nonzero(owner[:, None] < owner)
+    if len(left) == 0:
+        return layout.products
+    weighted = factors * residual[:, None]
+    score = (weighted.T @ factors)[left, right]
+    strength = score**2 / (((weighted**2).T @ factors**2)[left, right] + 1e-300)
+    bar = 2 * np.log(len(left)) + 2
+    best = np.argsort(-strength, kind="stable")[:MAX_PRODUCTS]
+    best = best[strength[best] > bar]
+    if cluster is not None and len(best):
+        sums = _cluster_sums(weighted[:, left[best]] * factors[:, right[best]], cluster)
+        best = best[score[best] ** 2 > bar * np.sum(sums**2, axis=0)]
+    return np.array([left[best], right[best]])
