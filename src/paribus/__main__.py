@@ -1,0 +1,7 @@
+"""`python -m paribus`."""
+
+import sys
+
+from paribus.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,1 @@
+"""The command line: arguments in, a result out. No statistics here."""

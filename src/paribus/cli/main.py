@@ -1,0 +1,75 @@
+"""The `paribus` command. Command modules import the library only when they run."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from paribus import __version__
+from paribus.errors import ParibusError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for _name in ("graph", "effect", "mediation", "uplift", "simulate", "fairness"):
+    if find_spec(f"paribus.cli.{_name}"):
+        try:
+            app.add_typer(import_module(f"paribus.cli.{_name}").app)
+        except Exception as error:
+            print(_name, error, file=sys.stderr)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"paribus {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Causal analysis and fairness: a graph and a table in, an answer or a refusal out.
+
+    Exit status: 0 for an answer, 2 for input that cannot be used, 3 for a question that the graph
+    or the data cannot answer.
+    """
+
+
+def _fail(message: str, status: int) -> int:
+    from paribus.report.terminal import harmless
+
+    print(harmless(message), file=sys.stderr)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    try:
+        app(arguments, prog_name="paribus")
+    except SystemExit as finished:
+        return int(finished.code or 0)
+    except ParibusError as error:
+        word = "No answer" if error.exit_status == 3 else "Error"
+        return _fail(f"{word}: {error}", error.exit_status)
+    except MemoryError:
+        return _fail("Error: out of memory. Try fewer rows or columns, or a larger machine.", 1)
+    except Exception as error:
+        if os.environ.get("PARIBUS_DEBUG"):
+            raise
+        return _fail(
+            f"Internal error ({type(error).__name__}: {error}). This is a fault in paribus; "
+            "run again with PARIBUS_DEBUG=1 for the details to put in a bug report.",
+            1,
+        )
+    return 0
