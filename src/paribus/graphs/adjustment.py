@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from paribus.errors import GraphError, NotIdentifiable, check_choice, listing
+from paribus.errors import GraphError, check_choice, listing
 from paribus.graphs.edges import Names, as_names
 from paribus.graphs.paths import Path, list_paths
 from paribus.graphs.search import NodeSet
@@ -115,7 +115,9 @@ class Question:
         return (found & ~self.selected for found in search(allowed, required))
 
 
-def optimal_adjustment(question: Question, exclude: Names = ()) -> Adjustment:
+def optimal_adjustment(
+    question: Question, exclude: Names = (), include: NodeSet = 0
+) -> Adjustment | None:
     """The valid set with the lowest variance, or where the graph ranks none first, a good one.
 
     The separator nearest to the outcome is the parents of the causal paths (Henckel, Perković and
@@ -126,9 +128,10 @@ def optimal_adjustment(question: Question, exclude: Names = ()) -> Adjustment:
     index, x, y, cut = question.index, question.treatment, question.outcome, question.cut
     allowed = question.allowed & ~index.set_of(as_names(exclude))
     selected = question.selected
-    near = None if selected & question.forbidden else question.back_doors.nearest(allowed, selected)
+    required = selected | include
+    near = None if required & question.forbidden else question.back_doors.nearest(allowed, required)
     if near is None:
-        raise NotIdentifiable(why_no_adjustment(question, allowed))
+        return None
 
     def connected(start: NodeSet, given: NodeSet) -> NodeSet:
         return index.reach(start, blocked=given, colliders=given, cut=cut)
@@ -139,9 +142,10 @@ def optimal_adjustment(question: Question, exclude: Names = ()) -> Adjustment:
     return Adjustment(index.names(chosen & ~selected), optimal, *question.population())
 
 
-def why_no_adjustment(question: Question, allowed: NodeSet) -> str:
+def why_no_adjustment(question: Question, exclude: Names = ()) -> str:
     """A paragraph that shows the path that no set can close."""
     index, selected = question.index, question.selected
+    allowed = question.allowed & ~index.set_of(as_names(exclude))
     start = (
         f"No adjustment set gives the effect of {listing(question.treatments)} on "
         f"{listing(question.outcomes)}"

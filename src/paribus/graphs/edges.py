@@ -22,7 +22,7 @@ _SYNONYMS = {
     "o": "outcome",
     "a": "adjusted",
 }
-_ON_NODES = ("latent", "selected", "exposure", "outcome", "adjusted", "sensitive")
+_ON_NODES = ("latent", "selected", "exposure", "outcome", "adjusted", "sensitive", "differs")
 _ON_EDGES = ("fair", "unfair")
 
 

@@ -8,8 +8,16 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, Self
 
-from paribus.errors import GraphError, check_choice, listing
-from paribus.graphs import adjustment, equivalence, exchange, transform
+from paribus.errors import GraphError, NotIdentifiable, check_choice, listing
+from paribus.graphs import (
+    adjustment,
+    designs,
+    equivalence,
+    exchange,
+    independencies,
+    picture,
+    transform,
+)
 from paribus.graphs.adjustment import Adjustment, Question, Verdict
 from paribus.graphs.edges import Names, as_names
 from paribus.graphs.parser import parse
@@ -71,6 +79,8 @@ class Graph(Structure):
     equivalence_class = equivalence.equivalence_class
     apply_meek_rules = equivalence.apply_meek_rules
     members = equivalence.all_members
+    implied_independencies = independencies.implied_independencies
+    diagram = picture.diagram
 
     def ancestors(self, names: Names) -> frozenset[str]:
         """The direct and indirect causes of some nodes, apart from those nodes."""
@@ -144,7 +154,11 @@ class Graph(Structure):
         self, treatment: Names | None = None, outcome: Names | None = None, *, exclude: Names = ()
     ) -> Adjustment:
         """The valid set with the lowest variance. Raises `NotIdentifiable` if no set is valid."""
-        return adjustment.optimal_adjustment(Question(self, treatment, outcome), exclude)
+        question = Question(self, treatment, outcome)
+        found = adjustment.optimal_adjustment(question, exclude)
+        if found is None:
+            raise NotIdentifiable(adjustment.why_no_adjustment(question, exclude))
+        return found
 
     def check_adjustment(
         self,
@@ -156,6 +170,37 @@ class Graph(Structure):
     ) -> Verdict:
         """Whether adjusting for a set is valid, and which node or path spoils it if not."""
         return adjustment.check_adjustment(Question(self, treatment, outcome, effect), adjust)
+
+    def instruments(
+        self,
+        treatment: Names | None = None,
+        outcome: Names | None = None,
+        *,
+        among: Names | None = None,
+    ) -> Iterator[designs.Instrument]:
+        """The instruments, lazily, each with a set that must be adjusted for to make it one."""
+        question = Question(self, treatment, outcome)
+        index = question.index
+        candidates = index.everything if among is None else index.set_of(as_names(among))
+        return designs.instruments(question, candidates)
+
+    def is_instrument(
+        self, instrument: Names, treatment: str, outcome: str, given: Names = ()
+    ) -> bool:
+        """Whether these nodes are instruments once `given` is adjusted for."""
+        question = Question(self, treatment, outcome)
+        nodes, _, known = question.graph._query(instrument, [treatment, outcome], given, True)
+        return designs.is_instrument(question, nodes, known)
+
+    def front_door_sets(
+        self, treatment: Names | None = None, outcome: Names | None = None
+    ) -> Iterator[frozenset[str]]:
+        """The sets that meet the front-door criterion, lazily. The first one is minimal."""
+        question = Question(self, treatment, outcome)
+        if question.selected:
+            raise GraphError("The front-door criterion does not cover selection. Use identify().")
+        index = question.index
+        return map(index.names, designs.front_door_sets(question, index.set_of(self.observed)))
 
     def mediators(
         self, treatment: Names | None = None, outcome: Names | None = None

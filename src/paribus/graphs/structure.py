@@ -92,7 +92,14 @@ class Structure:
 
     def with_role(self, role: str, names: Names) -> Self:
         """The graph with a role added to some nodes: `graph.with_role("latent", "income")`."""
-        marked = {name: {**self._nodes[name], role: True} for name in self.known(names)}
+        return self._marking(role, names, True)
+
+    def without_role(self, role: str, names: Names) -> Self:
+        """The graph with a role taken from some nodes."""
+        return self._marking(role, names, False)
+
+    def _marking(self, role: str, names: Names, value: bool) -> Self:
+        marked = {name: {**self._nodes[name], role: value} for name in self.known(names)}
         return self.from_edges(self._edges, nodes={**self._nodes, **marked}, kind=self.kind)
 
     def subgraph(self, names: Names) -> Self:

@@ -1,0 +1,9 @@
+from .calculus import rule_applies as rule_applies
+from .distribution import InterventionalDistribution as InterventionalDistribution
+from .distribution import columns_of as columns_of
+from .distribution import on_table as on_table
+from .estimand import Estimand as Estimand
+from .refusal import Obstructed as Obstructed
+from .refusal import Refusal as Refusal
+from .search import identify as identify
+from .tables import JointTable as JointTable
