@@ -3,8 +3,8 @@
 import os
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -19,7 +19,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _name in ("graph", "effect", "mediation", "uplift", "simulate", "fairness"):
+for _name in ("graph", "effect", "mediation", "bounds", "uplift", "simulate", "fairness"):
     if find_spec(f"paribus.cli.{_name}"):
         try:
             app.add_typer(import_module(f"paribus.cli.{_name}").app)

@@ -97,14 +97,20 @@ class Estimate:
             return float(low), float(high)
         return x - reach, x + reach
 
+    def symmetric(self) -> Estimate:
+        """A ratio's logarithm, and any other estimate as it is: no effect is then 0."""
+        if self.scale == "log" and self.estimate > 0:
+            return self.transform(math.log(self.estimate), 1 / self.estimate)
+        return self
+
     @property
     def p_value(self) -> float:
-        """Two-sided, against no effect: 1 for a ratio, and otherwise 0."""
-        ratio = self.scale == "log" and self.estimate > 0
-        distance = abs(self.estimate * math.log(self.estimate) if ratio else self.estimate)
-        if self.std_error == 0:
-            return float(distance == 0)
-        return float(2 * special.stdtr(self.degrees_of_freedom, -distance / self.std_error))
+        """Two-sided, against no effect."""
+        test = self.symmetric()
+        if test.std_error == 0:
+            return float(test.estimate == 0)
+        z = abs(test.estimate) / test.std_error
+        return float(2 * special.stdtr(self.degrees_of_freedom, -z))
 
     def on_scale(self, scale: Scale) -> Estimate:
         return replace(self, scale=scale)

@@ -1,0 +1,227 @@
+"""The results for a continuous treatment: a curve, or on request one slope."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from paribus.data import Floats, Sampling
+from paribus.effects.exhibits import graph_section
+from paribus.effects.result import Effect
+from paribus.effects.roles import Outcome
+from paribus.effects.scores import contrast
+from paribus.effects.sensitivity import Sensitivity, standardised_e_values
+from paribus.effects.wording import certainty, change, coverage
+from paribus.errors import NotEstimable
+from paribus.results import (
+    Band,
+    Block,
+    Chart,
+    Check,
+    Intervals,
+    Line,
+    Panel,
+    Rule,
+    Section,
+    Table,
+    Text,
+    number,
+    span,
+)
+from paribus.stats.estimate import Estimate, joint_p_value, simultaneous_level
+
+N_GRID = 41
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A spline in the dose, with the influence values of its coefficients."""
+
+    spline: Any
+    coefficients: Floats
+    influence: Floats
+    sampling: Sampling
+    low: float
+    high: float
+    level: float = 0.95
+
+    def at(self, dose: float) -> Estimate:
+        if not self.low <= dose <= self.high:
+            raise NotEstimable(
+                f"These data support doses from {number(self.low)} to {number(self.high)}, and "
+                f"{dose:g} is outside them. Ask about a dose in that range."
+            )
+        terms = self.spline(dose)
+        influence = np.einsum("ij,j->i", self.influence, terms)
+        return Estimate(
+            float(terms @ self.coefficients), influence, self.sampling, level=self.level
+        )
+
+    def contrast(self, treated: float, control: float, scale: str) -> Estimate:
+        return contrast(self.at(treated), self.at(control), scale)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class DoseResponse(Effect):
+    """The mean outcome, were everyone given each dose.
+
+    It has a single `estimate` only where two doses were named with `treated` and `control`.
+    """
+
+    outcome: Outcome
+    curve: Curve
+    overlap: Check
+
+    def at(self, dose: float) -> Estimate:
+        """The mean outcome, were everyone given this dose."""
+        return self.curve.at(dose)
+
+    def contrast(self, treated: float, control: float) -> Estimate:
+        """The effect of one dose against another."""
+        return self.curve.contrast(treated, control, self.question.scale)
+
+    @cached_property
+    def doses(self) -> Floats:
+        return np.linspace(self.curve.low, self.curve.high, N_GRID)
+
+    @cached_property
+    def _summary(self) -> tuple[Floats, Floats, float]:
+        points = [self.at(dose) for dose in self.doses]
+        each = simultaneous_level(points, self.question.level)
+        flat = joint_p_value([point - points[0] for point in points[1::4]])
+        band = np.array([point.interval_at(each) for point in points]).T
+        return np.array([point.estimate for point in points]), band, flat
+
+    @property
+    def values(self) -> Floats:
+        """The curve at `doses`."""
+        return self._summary[0]
+
+    @property
+    def band(self) -> tuple[Floats, Floats]:
+        """Limits at `doses` that hold the whole curve at once."""
+        return self._summary[1][0], self._summary[1][1]
+
+    @property
+    def flat_p_value(self) -> float:
+        """The test that the dose makes no difference."""
+        return self._summary[2]
+
+    def no_single_number(self) -> str:
+        return (
+            f"{self.question.treatment!r} is a dose, so the answer is a curve. Read it with "
+            ".at(dose) or .contrast(a, b), name two doses with treated= and control=, or ask for "
+            "one slope with method='dml'."
+        )
+
+    def answer(self) -> Sequence[Block]:
+        question, outcome, doses, values = self.question, self.outcome, self.doses, self.values
+        name, (low, high), p = question.treatment, self.band, self.flat_p_value
+        shape = (
+            f"Were everyone given the same {name}, between {number(doses[0], 3)} and "
+            f"{number(doses[-1], 3)}, {outcome.quantity} "
+        )
+        if p < 1 - question.level:
+            least, most = int(values.argmin()), int(values.argmax())
+            shape += (
+                f"would be lowest ({outcome.level(values[least])}) near {number(doses[least], 3)} "
+                f"and highest ({outcome.level(values[most])}) near {number(doses[most], 3)}."
+            )
+        else:
+            shape += "shows no clear change with it."
+        blocks: list[Block] = []
+        if self.value is not None:
+            versus = f"{name} = {question.treated} versus {name} = {question.control}"
+            text = (
+                f"In the whole population, {versus} {change(self.value, outcome, question.scale)}."
+            )
+            blocks.append(Text(text, lead=True))
+        blocks.append(Text(f"{shape} Test of no effect: p = {number(p, 2)}.", lead=not blocks))
+        rows = [
+            [
+                number(doses[i], 3),
+                outcome.level(values[i]),
+                f"{outcome.level(low[i])} to {outcome.level(high[i])}",
+            ]
+            for i in range(0, N_GRID, 5)
+        ]
+        label = f"{coverage(question.level)} band"
+        quantity = outcome.quantity.removeprefix("the ")
+        panel = Panel(
+            [Band(doses, low, high, label), Line(doses, values, "estimate")], name, quantity
+        )
+        caption = f"The whole curve lies in the band with {coverage(question.level)} confidence."
+        return [*blocks, Table([name, quantity, label], rows), Chart([panel], caption)]
+
+    def evidence(self) -> Sequence[Section]:
+        return graph_section(self.question, self.adjusted_for)
+
+    @cached_property
+    def checks(self) -> Sequence[Check]:
+        if self.question.randomised:
+            return [self.overlap]
+        if self.value is None:
+            pair = self.doses[self.values.argmax()], self.doses[self.values.argmin()]
+        else:
+            pair = float(self.question.treated), float(self.question.control)
+        difference = self.curve.contrast(*pair, "difference")
+        e, e_interval = standardised_e_values(
+            difference, self.outcome.spread(self.dataset.sampling)
+        )
+        finding = (
+            f"For {number(pair[0], 3)} versus {number(pair[1], 3)}, the E-value is {number(e, 3)} "
+            f"({number(e_interval, 3)} for the interval): an unmeasured cause would need a risk "
+            "ratio that large with both dose and outcome to explain the difference away."
+        )
+        return [self.overlap, Check("Hidden confounding", "cannot tell", finding)]
+
+    def facts(self) -> dict[str, Any]:
+        curve = {
+            "doses": self.doses,
+            "values": self.values,
+            "low": self.band[0],
+            "high": self.band[1],
+        }
+        return super().facts() | {"curve": curve, "flat_p_value": self.flat_p_value}
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class DoseSlope(Effect):
+    """The effect of `step` more units of the dose, if the response is a straight line."""
+
+    outcome: Outcome
+    step: float
+    curvature: Estimate
+    sensitivity: Sensitivity | None
+
+    def answer(self) -> Sequence[Block]:
+        name = self.question.treatment
+        lead = f"If the response is a straight line, raising {name} by {self.step:g} "
+        bent = " The data show that it is not: see the checks." * (self.curvature.p_value < 0.05)
+        low, high = self.interval
+        marks = [Rule(x=0), Intervals([self.estimate], [low], [high], [0])]
+        panel = Panel(marks, f"Difference in {self.outcome.name}", rows=[f"{name} + {self.step:g}"])
+        return [
+            Text(f"{lead}{change(self._one(), self.outcome)}.{bent}", lead=True),
+            Text(f"{certainty(self.interval)} Standard error {number(self.std_error)}."),
+            Chart([panel], f"The slope, with its interval of {span(self.interval)}."),
+        ]
+
+    def evidence(self) -> Sequence[Section]:
+        return graph_section(self.question, self.adjusted_for)
+
+    @property
+    def checks(self) -> Sequence[Check]:
+        p = f"(p = {number(self.curvature.p_value, 2)})"
+        line = Check("Straight line", "supports", f"A squared dose adds nothing clear {p}.")
+        if self.curvature.p_value < 0.05:
+            finding = f"The response bends {p}, so one slope misleads. The default method gives the curve."
+            line = Check("Straight line", "contradicts", finding)
+        return [line] if self.sensitivity is None else [line, self.sensitivity.check()]
+
+    def facts(self) -> dict[str, Any]:
+        return super().facts() | {"step": self.step, "sensitivity": self.sensitivity}

@@ -1,0 +1,107 @@
+"""Everything that the user asked, checked once."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import MISSING, dataclass, fields
+from typing import Any
+
+from paribus.data import Dataset
+from paribus.data.sampling import generator
+from paribus.errors import DataError, check_choice
+from paribus.graphs import Graph
+from paribus.runtime.threads import thread_count
+from paribus.stats.estimate import check_level
+
+TARGETS = ("ate", "att", "atc", "overlap")
+SCALES = ("difference", "risk_ratio", "odds_ratio")
+# The arguments that every strategy honours.
+UNIVERSAL = frozenset(
+    (
+        *("treatment", "outcome", "graph", "adjust", "treated", "control", "positive", "method"),
+        *("counts", "weights", "cluster", "categorical", "level", "random_state", "n_jobs"),
+    )
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """The arguments of `estimate_effect`, which documents them."""
+
+    treatment: str
+    outcome: str
+    graph: Graph | None = None
+    adjust: tuple[str, ...] | None = None
+    covariates: tuple[str, ...] = ()
+    instrument: tuple[str, ...] = ()
+    treated: Any = None
+    control: Any = None
+    positive: Any = None
+    target: str = "ate"
+    scale: str = "difference"
+    by: str | None = None
+    method: str = "auto"
+    distance: str = "propensity"
+    caliper: float | None = None
+    population: Any = None
+    differs: tuple[str, ...] = ()
+    benchmark: tuple[str, ...] = ()
+    negative_control: str | None = None
+    placebo: bool = False
+    stability: bool = False
+    counts: Any = None
+    weights: Any = None
+    cluster: Any = None
+    categorical: tuple[str, ...] = ()
+    learner: Any = None
+    level: float = 0.95
+    random_state: int = 0
+    n_jobs: int | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("target", self.target, TARGETS)
+        check_choice("scale", self.scale, SCALES)
+        check_level(self.level)
+        generator(self.random_state)
+        thread_count(self.n_jobs)
+        if self.treatment == self.outcome:
+            raise DataError(f"{self.outcome!r} is both treatment and outcome. Name two columns.")
+        for role, name in (("outcome", self.outcome), ("treatment", self.treatment)):
+            if name in (*(self.adjust or ()), *self.covariates, self.by):
+                raise DataError(
+                    f"The {role} {name!r} is also among the covariates, where it would absorb "
+                    "the effect. Take it out of them."
+                )
+
+    @property
+    def randomised(self) -> bool:
+        """Whether the user declared an experiment."""
+        return self.adjust == () and self.graph is None and not self.instrument
+
+    def given(self) -> dict[str, Any]:
+        """The arguments that differ from their defaults."""
+        values = {field: getattr(self, field.name) for field in fields(self)}
+        return {
+            field.name: value
+            for field, value in values.items()
+            if field.default is MISSING
+            or not (isinstance(value, type(field.default)) and value == field.default)
+        }
+
+    def honour(self, strategy: str, *arguments: str) -> None:
+        """Refuse any argument that was given but is neither universal nor one of `arguments`."""
+        for name in self.given():
+            if name not in UNIVERSAL and name not in arguments:
+                raise DataError(f"{name}= does not apply to {strategy}. Leave it out.")
+
+    def load(self, data: Any, others: Iterable[str] = ()) -> Dataset:
+        """The treatment, the outcome and `others`, in the rows that have a treatment."""
+        dataset = Dataset.load(
+            data,
+            [self.treatment, self.outcome, *others],
+            counts=self.counts,
+            weights=self.weights,
+            cluster=self.cluster,
+            categorical=self.categorical,
+        )
+        return dataset.complete(self.treatment)

@@ -1,0 +1,78 @@
+"""The closing sections of a report: what was done to the data, and how to do it again."""
+
+import shlex
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from paribus import __version__
+from paribus.data import Dataset
+from paribus.graphs import Graph
+from paribus.results import Block, Bullets, Code, Section, Text
+
+
+def data_section(dataset: Dataset, *remarks: str) -> Section:
+    sampling, n_rows = dataset.sampling, len(set(dataset.rows.tolist()))
+    size = f"{n_rows:,} rows were used"
+    if sampling.n_units != n_rows:
+        size += f", standing for {sampling.n_units:,} units"
+    if sampling.cluster is not None:
+        size += f", in {sampling.n_independent:,} clusters"
+    if sampling.weights is not None:
+        size += f", with survey weights (as informative as {sampling.effective_size():,.0f} units)"
+    gaps = [
+        f"{name!r} is missing in {int(sampling.units[column.missing].sum()):,} units, which were kept."
+        for name, column in dataset.columns.items()
+        if column.missing.any()
+    ]
+    changes = list(dataset.notes) or ["Nothing was dropped or recoded."]
+    return Section("What was done to the data", [Bullets([f"{size}.", *changes, *gaps, *remarks])])
+
+
+def _writable(value: Any) -> Any:
+    """The argument as a literal, or None for an object whose text could hold people's rows."""
+    if isinstance(value, Graph | Path):
+        return str(value)
+    if isinstance(value, tuple) and all(isinstance(item, str) for item in value):
+        return list(value)
+    if hasattr(value, "item") and getattr(value, "ndim", 1) == 0:
+        return value.item()
+    return value if isinstance(value, str | int | float) else None
+
+
+def _flag(name: str, value: Any) -> str:
+    flag = "--" + name.replace("_", "-")
+    if isinstance(value, bool) and name not in ("treated", "control", "positive"):
+        return flag
+    if isinstance(value, list):
+        value = ",".join(f'"{item}"' if "," in item else item for item in value)
+    return f"{flag} {shlex.quote(str(value))}"
+
+
+def reproduce_section(
+    function: str, command: str | None, dataset: Dataset, arguments: Mapping[str, Any]
+) -> Section:
+    """The call, and the command where the data came from a file, that give this result."""
+    values = {name: _writable(value) for name, value in arguments.items() if name != "n_jobs"}
+    file = None if dataset.path is None else dataset.path.name
+    lines = [f"    {repr(file) if file else 'data'},"]
+    for name, value in values.items():
+        text = "..." if value is None else repr(value)
+        if name == "graph" and not {"\\", "'"} & set(value):
+            text = f"'''{value}'''"
+        lines.append(f"    {name}={text},")
+    blocks: list[Block] = [
+        Code("\n".join(["import paribus as pb", "", f"pb.{function}(", *lines, ")"]))
+    ]
+    if command and file and None not in values.values():
+        flags = [_flag(name, value) for name, value in values.items()]
+        blocks.append(Code(" \\\n  ".join([f"paribus {command} {shlex.quote(file)}", *flags])))
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "lightgbm"))
+    blocks.append(
+        Text(
+            f"paribus {__version__} with {libraries}; seed {arguments.get('random_state', 0)}; "
+            f"fingerprint of the columns used {dataset.fingerprint}."
+        )
+    )
+    return Section("How to reproduce it", blocks, detail=True)

@@ -1,0 +1,79 @@
+"""Effects and assumptions in sentences."""
+
+from collections.abc import Sequence
+
+from paribus.data import Dataset
+from paribus.effects.question import Question
+from paribus.effects.roles import Outcome
+from paribus.errors import listing
+from paribus.results import number, span
+from paribus.stats.estimate import Estimate
+
+
+def names(items: Sequence[str]) -> str:
+    """Names in running text, without quotes."""
+    return listing(map(_Bare, items), limit=12)
+
+
+class _Bare(str):
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def coverage(level: float) -> str:
+    return f"{level * 100:g}%"
+
+
+def change(value: Estimate, outcome: Outcome, scale: str = "difference") -> str:
+    """What the treatment does, from the verb on: "raises the mean of y by 2 (95% ...)"."""
+    interval, label = value.interval, f"{coverage(value.level)} interval"
+    if scale != "difference":
+        what = outcome.quantity
+        if scale == "odds_ratio":
+            what = what.replace("the probability", "the odds", 1)
+        return f"multiplies {what} by {number(value.estimate, 3)} ({label} {span(interval, 3)})"
+    factor, unit, digits = (100, " percentage points", 3) if outcome.binary else (1, "", 4)
+    low, high = (number(factor * end, digits, signed=True) for end in interval)
+    size = number(factor * value.estimate, digits, signed=True)
+    return f"changes {outcome.quantity} by {size}{unit} ({label} {low} to {high})"
+
+
+def certainty(interval: tuple[float, float], scale: str = "difference") -> str:
+    null = float(scale != "difference")
+    if interval[0] <= null <= interval[1]:
+        return "The interval includes no effect, so these data do not settle the direction."
+    way = "an increase" if interval[0] > null else "a decrease"
+    return f"The whole interval lies on the side of {way}."
+
+
+def adjustment_assumptions(
+    question: Question, dataset: Dataset, covariates: Sequence[str]
+) -> list[str]:
+    """What any estimate by adjustment rests on."""
+    treatment, outcome = question.treatment, question.outcome
+    if question.randomised:
+        said = [f"{treatment} was assigned at random, with the same chances for everyone."]
+    else:
+        apart = f"Apart from {names(covariates)}, nothing" if covariates else "Nothing"
+        said = [f"{apart} affects both {treatment} and {outcome}. No data can confirm this."]
+    if question.graph is not None:
+        said.insert(0, "The graph is right, above all in the arrows that it leaves out.")
+    elif covariates:
+        said.append(f"None of the covariates is itself affected by {treatment}.")
+    gaps = [name for name in covariates if dataset[name].missing.any()]
+    if gaps and not question.randomised:
+        said.append(
+            f"Where {names(gaps)} is missing, being missing is treated as a value of its own: the "
+            "unrecorded value must not have swayed the treatment."
+        )
+    if dataset[outcome].missing.any():
+        said.append(
+            f"Among units with the same {names([treatment, *covariates])}, those without a "
+            f"recorded {outcome} fared like those with one. The others are weighted or modelled "
+            "to stand in for them."
+        )
+    if dataset.sampling.cluster is None:
+        said.append("Units are independent, and one unit's treatment does not affect another.")
+    else:
+        said.append("Clusters are independent, and treatment in one does not affect another.")
+    return said
