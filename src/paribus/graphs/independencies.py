@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations, islice
 from typing import TYPE_CHECKING
@@ -28,14 +28,16 @@ class Independence:
         return f"{self.first} ⊥ {self.second}{given}"
 
 
-def implied_independencies(graph: Graph, *, one_per_pair: bool = False) -> Iterator[Independence]:
-    """For each pair of observed nodes, a statement for each minimal separator, lazily.
+def implied_independencies(
+    graph: Graph, *, one_per_pair: bool = False, pairs: Iterable[tuple[str, str]] | None = None
+) -> Iterator[Independence]:
+    """For each pair of observed nodes, or of `pairs`, a statement for each minimal separator.
 
     With `one_per_pair`, only a small separator is kept. All hold among the selected units.
     """
     index, selected = graph.index, graph.selected_set
     observed = index.set_of(graph.observed)
-    for first, second in combinations(sorted(graph.observed), 2):
+    for first, second in combinations(sorted(graph.observed), 2) if pairs is None else pairs:
         problem = Separation(index, index.set_of([first]), index.set_of([second]))
         separators = problem.minimal(observed, selected)
         if one_per_pair:
