@@ -1,0 +1,10 @@
+from .measure import Fairness as Fairness
+from .measure import measure_fairness as measure_fairness
+from .thresholds import ThresholdPolicy as ThresholdPolicy
+from .thresholds import fit_thresholds as fit_thresholds
+from .feedback import Feedback as Feedback
+from .feedback import simulate_feedback as simulate_feedback
+from .proxies import Proxies as Proxies
+from .proxies import find_proxies as find_proxies
+from .subgroups import WeakSubgroups as WeakSubgroups
+from .subgroups import find_weak_subgroups as find_weak_subgroups

@@ -1,0 +1,203 @@
+"""What every threshold would select in each group, from one sort of the scores."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from paribus.data import Floats, Ints, Mask, Sampling
+from paribus.fairness.groups import Group, Partition
+from paribus.fairness.tally import by_group_and_score, sums
+
+# With this many of its rarer outcome, a group's own curve is steady enough to be used as it is.
+STEADY = 100
+# The 97.5% point of Kolmogorov's distribution: one test for positives and one for negatives.
+KOLMOGOROV = 1.48
+NORMAL = 1.96
+# Curves that are only borrowed or cross-validated keep at most so many thresholds.
+COARSE = 4096
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """What is at or above each of the falling `thresholds`, which run from +∞ to -∞.
+
+    `mass` and `units` have a row for negatives and a row for positives.
+    """
+
+    thresholds: Floats
+    mass: Floats
+    units: Floats
+
+    @cached_property
+    def rates(self) -> dict[str, Floats]:
+        total = np.maximum(self.mass[:, -1], 1e-300)
+        return {
+            "selection_rate": self.mass.sum(axis=0) / total.sum(),
+            "tpr": self.mass[1] / total[1],
+            "fpr": self.mass[0] / total[0],
+        }
+
+    @property
+    def base_rate(self) -> float:
+        return float(self.mass[1, -1] / max(self.mass[:, -1].sum(), 1e-300))
+
+    def position(self, thresholds: Floats) -> Ints:
+        """For any thresholds, the positions of those of this curve that select the same rows."""
+        return np.searchsorted(-self.thresholds, -thresholds, side="right") - 1
+
+    def take(self, positions: Ints) -> Curve:
+        return Curve(self.thresholds[positions], self.mass[:, positions], self.units[:, positions])
+
+    def coarse(self, limit: int = COARSE) -> Curve:
+        last = len(self.thresholds) - 1
+        return self if last <= limit else self.take(np.linspace(0, last, limit + 1).astype(np.intp))
+
+    @cached_property
+    def hull(self) -> Curve:
+        """The corners of the convex hull, whose mixtures reach every attainable pair of rates.
+
+        Its two sides are the blocks of isotonic regressions (Fawcett and Niculescu-Mizil 2007).
+        """
+        from scipy.optimize import isotonic_regression
+
+        negative, positive = np.diff(self.mass)
+        weight = negative + positive
+        steps = np.flatnonzero(weight > 0)
+        corners = [np.array([0, len(weight)])]
+        for increasing in (True, False) if len(steps) else ():
+            share = positive[steps] / weight[steps]
+            fit = isotonic_regression(share, weights=weight[steps], increasing=increasing)
+            corners.append(steps[fit.blocks[1:-1] - 1] + 1)
+        return self.take(np.unique(np.concatenate(corners)))
+
+
+@dataclass(frozen=True, eq=False)
+class Curves:
+    """A curve for each group and one for everyone. `pooled` marks those that are borrowed."""
+
+    groups: Sequence[Curve]
+    everyone: Curve
+    pooled: Sequence[bool] = ()
+
+    def steadied(self, always_below: float, *, when_alike: bool) -> Curves:
+        """Give everyone's curve to groups whose own would be mostly noise.
+
+        Those are the groups that lack an outcome or have under `always_below` people and, if
+        `when_alike`, small groups whose scores do not differ detectably from everyone else's.
+        """
+        donor = self.everyone.coarse()
+        pooled = [
+            bool(
+                own.units[:, -1].min() == 0
+                or own.units[:, -1].sum() < always_below
+                or (when_alike and own.units[:, -1].min() < STEADY and _alike(own, donor))
+            )
+            for own in self.groups
+        ]
+        curves = [
+            _borrow(own, donor, always_below) if borrows else own
+            for own, borrows in zip(self.groups, pooled, strict=True)
+        ]
+        return Curves(curves, self.everyone, pooled)
+
+
+def _alike(own: Curve, everyone: Curve) -> bool:
+    """Kolmogorov and Smirnov's test of a group against the rest, in each outcome."""
+    at = own.position(everyone.thresholds)
+    for side, rate in enumerate(("fpr", "tpr")):
+        n, total = own.units[side, -1], everyone.units[side, -1]
+        distance = np.abs(own.rates[rate][at] - everyone.rates[rate]).max()
+        if n < total and distance * np.sqrt(n / (1 - n / total)) > KOLMOGOROV:
+            return False
+    return True
+
+
+def _borrow(own: Curve, everyone: Curve, minimum: float) -> Curve:
+    """Everyone's true- and false-positive rates, with the group's base rate if that differs."""
+    n, total, base = own.units[:, -1].sum(), everyone.units[:, -1].sum(), everyone.base_rate
+    variance = base * (1 - base) * (1 - n / total) / max(n, 1)
+    if n >= max(minimum, 1) and (own.base_rate - base) ** 2 > NORMAL**2 * variance:
+        base = (n * own.base_rate + base) / (n + 1)
+    rates = np.array([(1 - base) * everyone.rates["fpr"], base * everyone.rates["tpr"]])
+    return replace(everyone, mass=rates * max(own.mass[:, -1].sum(), 1e-6))
+
+
+@dataclass(frozen=True, eq=False)
+class _Ladder:
+    """Rows by falling score, with the first row of each run of ties."""
+
+    rows: Ints
+    scores: Floats
+    starts: Ints
+
+    @classmethod
+    def of(cls, rows: Ints, score: Floats) -> _Ladder:
+        scores = score[rows]
+        return cls(rows, scores, np.flatnonzero(np.diff(scores, prepend=np.inf)))
+
+    def curves(self, ranking: Ranking, fold: Ints | None, n_folds: int) -> list[Curve]:
+        """The curve of all the rows or, given folds, a coarse curve without each fold."""
+        starts = self.starts if fold is None else self.starts[:: len(self.starts) // COARSE + 1]
+        ends, width = np.append(starts[1:], len(self.rows)), len(starts) + 2
+        slot = np.repeat(np.arange(1, width - 1), ends - starts) + width * ranking.side[self.rows]
+        if fold is not None:
+            slot += 2 * width * fold[self.rows]
+        sampling, size = ranking.sampling, n_folds * 2 * width
+        if sampling.counts is None:
+            units = np.bincount(slot, minlength=size).astype(np.float64)
+        else:
+            units = sums(slot, sampling.counts[self.rows], size)
+        plain = sampling.weights is None
+        mass = units if plain else sums(slot, sampling.mass[self.rows], size)
+        units, mass = (x.reshape(n_folds, 2, width) for x in (units, mass))
+        if fold is not None:
+            units, mass = (np.maximum(x.sum(axis=0) - x, 0) for x in (units, mass))
+        units = np.cumsum(units, axis=2)
+        mass = units / sampling.n_units if plain else np.cumsum(mass, axis=2)
+        thresholds = np.concatenate([[np.inf], self.scores[ends - 1], [-np.inf]])
+        return [Curve(thresholds, *each) for each in zip(mass, units, strict=True)]
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The rows of each group, and of everyone (the last ladder), in order of score."""
+
+    groups: Sequence[Group]
+    ladders: Sequence[_Ladder]
+    side: Ints
+    sampling: Sampling
+
+    @classmethod
+    def of(
+        cls,
+        partition: Partition,
+        label: Floats,
+        score: Floats,
+        sampling: Sampling,
+        rows: Mask | None = None,
+    ) -> Ranking:
+        """Rank `rows` (by default all). Groups with none of them are left out."""
+        falling = np.argsort(-score)
+        falling = falling if rows is None else falling[rows[falling]]
+        codes = partition.codes
+        sizes = np.bincount(codes if rows is None else codes[rows], minlength=len(partition))
+        parts = np.split(by_group_and_score(codes, falling), np.cumsum(sizes)[:-1])
+        return cls(
+            [group for group, size in zip(partition.groups, sizes, strict=True) if size],
+            [_Ladder.of(part, score) for part in (*parts, falling) if len(part)],
+            label.astype(np.intp),
+            sampling,
+        )
+
+    @cached_property
+    def curves(self) -> Curves:
+        *groups, everyone = (ladder.curves(self, None, 1)[0] for ladder in self.ladders)
+        return Curves(groups, everyone)
+
+    def without_each_fold(self, fold: Ints) -> list[Curves]:
+        each = [ladder.curves(self, fold, int(fold.max()) + 1) for ladder in self.ladders]
+        return [Curves(curves[:-1], curves[-1]) for curves in zip(*each, strict=True)]

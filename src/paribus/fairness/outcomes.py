@@ -1,0 +1,133 @@
+"""What happened, what the model said and what was decided, read from the user's columns."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from paribus.data import Column, Dataset, Floats, Ints, Label, open_table
+from paribus.errors import DataError, listing
+from paribus.fairness.tally import Tally
+
+
+def load(
+    data: Any, roles: Mapping[str, Any], columns: Iterable[str], **design: Any
+) -> tuple[Dataset, dict[str, str]]:
+    """Read `columns` and the `roles`, each a column's name or an array, and name every role.
+
+    Rows that lack a role are dropped and counted.
+    """
+    source, wanted = open_table(data), list(columns)
+    names, arrays = {}, {}
+    for role, given in roles.items():
+        if isinstance(given, str):
+            names[role] = given
+        elif given is not None:
+            names[role] = f"{role} (given)" if role in source.names else role
+            arrays[names[role]] = given
+    named = [name for name in names.values() if name not in arrays]
+    dataset = Dataset.load(source, [*wanted, *named], extra=arrays, **design)
+    return dataset.complete(*names.values()), names
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """`label` and `decision` are 0 or 1. In a regression, `score` predicts a numeric `label`."""
+
+    dataset: Dataset
+    label: Floats | None
+    decision: Floats | None
+    score: Floats | None
+    regression: bool
+    description: str
+
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally.of(self.dataset.sampling)
+
+    @cached_property
+    def ascending(self) -> Ints:
+        assert self.score is not None
+        return np.argsort(self.score)
+
+    @cached_property
+    def has(self) -> frozenset[str]:
+        """The ingredients at hand, from which the metrics on offer follow."""
+        if self.regression:
+            return frozenset({"amounts"})
+        given = {"label": self.label, "decision": self.decision, "score": self.score}
+        found = {name for name, values in given.items() if values is not None}
+        if self.score is not None and self.score.min() >= 0 and self.score.max() <= 1:
+            found.add("probability")
+        return frozenset(found)
+
+
+def yes_or_no(column: Column, positive: Label | None) -> tuple[Floats, str]:
+    """A label as 0 and 1, and in words the event that 1 stands for."""
+    if positive is None and column.n_distinct > 2:
+        raise DataError(
+            f"The label {column.name!r} holds {listing(column.labels, limit=5)}, but a yes-or-no "
+            "outcome is needed. Name the value that counts as yes with positive=."
+        )
+    values = column.indicator(positive)
+    word = column.labels[column.codes[values.argmax()]] if values.any() else "yes"
+    return values, f"{column.name} = {word}"
+
+
+def _decisions(column: Column, label: Column | None, positive: Label | None) -> Floats:
+    if positive is not None and column.position(positive) is not None:
+        return column.indicator(positive)
+    if positive is not None and label is not None:
+        if all(label.position(value) is not None for value in column.labels[:50]):
+            return np.zeros(len(column))  # the label's own words, and never the positive one
+        positive = None
+    if column.levels is None and not set(column.labels[:3]) <= {0, 1}:
+        raise DataError(
+            f"The prediction {column.name!r} holds {listing(column.labels[:4])}, not yes or no. "
+            "If these are scores, pass them as score= with a threshold=; if they are classes, "
+            "name the one that counts as yes with positive=."
+        )
+    return column.indicator(positive)
+
+
+def read_outcomes(
+    dataset: Dataset, names: Mapping[str, str], threshold: float | None, positive: Label | None
+) -> Outcomes:
+    """The outcomes, from the columns that `names` gives for label, prediction and score."""
+    label, prediction, score = (
+        dataset[names[role]] if role in names else None for role in ("label", "prediction", "score")
+    )
+    if not names:
+        raise DataError("Nothing to measure. Give label=, and prediction= or score=.")
+    if threshold is not None and (score is None or prediction is not None):
+        raise DataError("threshold= turns scores into decisions. Use it with score= alone.")
+    if threshold is not None and not (isinstance(threshold, Real) and not math.isnan(threshold)):
+        raise DataError(f"threshold is {threshold!r}. Give one number.")
+    output = score if prediction is None else prediction
+    numeric = label is not None and label.levels is None and label.n_distinct > 2
+    if label is not None and output is not None and numeric and positive is threshold is None:
+        about = f"{output.name!r} is read as a numeric prediction of {label.name!r}."
+        return Outcomes(dataset, label.values, None, output.numbers("prediction"), True, about)
+    truth = decision = None
+    scores = None if score is None else score.numbers("score")
+    sentences = []
+    if label is not None:
+        truth, event = yes_or_no(label, positive)
+        sentences.append(f"A positive is a row with {event}.")
+    if prediction is not None:
+        decision = _decisions(prediction, label, positive)
+        if decision.any():
+            word = prediction.labels[prediction.codes[decision.argmax()]]
+            sentences.append(f"A row is selected when {prediction.name} = {word}.")
+    elif score is not None and scores is not None and threshold is not None:
+        decision = (scores >= threshold).astype(np.float64)
+        sentences.append(f"A row is selected when {score.name} is {threshold:g} or more.")
+    if decision is not None and decision.min() == decision.max():
+        sentences.append(f"{'Every' if decision[0] else 'No'} row is selected: check the rule.")
+    return Outcomes(dataset, truth, decision, scores, False, " ".join(sentences))
