@@ -108,3 +108,16 @@ def wide(rng, n=800, p=40):
     index = x @ (1 / np.arange(1, p + 1))
     t = rng.random(n) < expit(0.4 * index - 0.5)
     return _study(x, t, t + index + rng.normal(size=n), 1.0)
+
+
+def survey(rng, n=1000):
+    """Mostly categories and yes/no answers, with a multiplicative outcome."""
+    job, school = rng.integers(12, size=n), rng.integers(4, size=n)
+    flags, years = rng.random((n, 6)) < 0.4, rng.gamma(4, 3, n)
+    pay = np.sin(np.arange(12) * 2.0)[job]
+    t = rng.random(n) < expit(-1.6 + 0.6 * pay + 0.4 * school + 0.7 * flags[:, 0] - 0.03 * years)
+    base = np.exp(0.4 * pay + 0.25 * school + 0.3 * flags[:, 0] + 0.3 * np.log1p(years))
+    effect = 1 + 0.5 * (school - 1.5)
+    x = {"job": np.char.add("job ", job.astype(str)), "school": school, "years": years}
+    x |= {f"flag{j}": flags[:, j] for j in range(6)}
+    return _study(x, t, base + t * effect + rng.standard_t(5, n), 1.0, effect)

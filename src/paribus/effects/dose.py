@@ -216,8 +216,8 @@ def _band_support(
         if sampling.independent_among(seen) >= 2:
             gaps[k] = sampling.mean(unsupported_rows(chance, seen, sampling))
             needed = min(MIN_EFFECTIVE_SIZE, sampling.effective_size(seen) / 2)
-            enough = sampling.effective_size(weights * seen) >= needed
-            sound[k] = enough and gaps[k] <= tolerated_share(seen, sampling)
+            size = sampling.effective_size(weights * seen)
+            sound[k] = size >= needed and gaps[k] <= tolerated_share(seen, size, sampling)
     return gaps, sound
 
 

@@ -21,8 +21,8 @@ from paribus.results import percent
 
 # "Far less likely": under this fraction of the arm's average chance.
 RARE = 0.25
-# The tolerated share is 4 / sqrt(n): extrapolating it wrongly by half a standard deviation of the
-# outcome would move the estimate by about one standard error. It is kept within these limits.
+# The tolerated share is the one that, extrapolated wrongly by half a standard deviation of the
+# outcome, would move the estimate by one standard error. It is kept within these limits.
 TOLERANCE = (0.02, 0.2)
 MIN_EFFECTIVE_SIZE = 5.0
 # Below this, the covariates all but determine the treatment (1 is an experiment).
@@ -46,10 +46,10 @@ class Support:
         return self.unsupported <= self.tolerated and enough
 
 
-def tolerated_share(seen: Mask, sampling: Sampling) -> float:
-    inside, outside = sampling.independent_among(seen), sampling.independent_among(~seen)
-    balanced = 4 * inside * outside / (inside + outside)
-    return float(np.clip(4 / np.sqrt(max(balanced, 1)), *TOLERANCE))
+def tolerated_share(seen: Mask, effective_size: float, sampling: Sampling) -> float:
+    independent = effective_size * sampling.independent_among(seen) / sampling.units[seen].sum()
+    error = np.sqrt(1 / max(independent, 1) + 1 / max(sampling.independent_among(~seen), 1))
+    return float(np.clip(2 * error, *TOLERANCE))
 
 
 def unsupported_rows(chance: Floats, seen: Mask, sampling: Sampling) -> Mask:
@@ -103,7 +103,7 @@ def assess(
             if matched is None:
                 ratio = np.where(seen, tilt.height / (chance + TINY), 0.0)
                 effective = sampling.effective_size(ratio / (ratio.max() or 1.0))
-        tolerated = tolerated_share(seen, sampling)
+        tolerated = tolerated_share(seen, effective, sampling)
         supports.append(Support(study.arms.say(arm), share, tolerated, effective, size, column))
     return supports
 

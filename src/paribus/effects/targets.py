@@ -36,7 +36,7 @@ def describe(target: str, arms: Arms) -> str:
         return f"those who had {arms.say(arm)}"
     if target == "overlap":
         return "those who could well have had either treatment"
-    return "the whole population that these data represent"
+    return "the whole study population"
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paribus.data import Features, Floats, Ints
+from paribus.runtime.threads import parallel_map
 
 Singles = NDArray[np.float32]
 
@@ -165,18 +166,19 @@ class Basis:
         widths = np.array([part.widths[kind] for part in self.parts], dtype=np.intp)
         return np.repeat(np.arange(len(self.parts)), widths)
 
-    def terms(self, features: Features) -> Singles:
+    def encode(self, features: Features, n_jobs: int | None) -> tuple[Singles, Singles]:
+        """The terms and the bins of each row."""
         width = sum(sum(part.widths) for part in self.parts)
-        matrix = np.empty((len(features), width), dtype=np.float32)
-        for start in range(0, len(features) if self.parts else 0, _CHUNK):
-            chunk = features.matrix[start : start + _CHUNK].T
-            pairs = [part.terms(values) for part, values in zip(self.parts, chunk, strict=True)]
-            columns = [pair[kind].T for kind in (0, 1) for pair in pairs]
-            matrix[start : start + _CHUNK] = np.concatenate(columns, dtype=np.float32).T
-        return matrix
+        terms = np.empty((len(features), width), dtype=np.float32)
+        bins = np.empty(features.matrix.shape, dtype=np.float32)
 
-    def bins(self, features: Features) -> Singles:
-        matrix = np.empty(features.matrix.shape, dtype=np.float32)
-        for j, part in enumerate(self.parts):
-            matrix[:, j] = part.bins(features.matrix[:, j])
-        return matrix
+        def fill(start: int) -> None:
+            rows = slice(start, start + _CHUNK)
+            columns = list(zip(self.parts, features.matrix[rows].T, strict=True))
+            pairs = [part.terms(values) for part, values in columns]
+            blocks = [pair[kind].T for kind in (0, 1) for pair in pairs]
+            terms[rows] = np.concatenate(blocks, dtype=np.float32).T
+            bins[rows] = np.array([part.bins(values) for part, values in columns]).T
+
+        parallel_map(fill, range(0, len(features) if self.parts else 0, _CHUNK), n_jobs)
+        return terms, bins

@@ -70,7 +70,7 @@ class CrossFitter:
     def _encoded(self) -> Encoded:
         from paribus.learning.blend import Encoded
 
-        return Encoded(self.features)
+        return Encoded(self.features, n_jobs=self.n_jobs)
 
     def using(self, features: Features) -> CrossFitter:
         """A cross-fitter with the same folds, for other features of the same rows."""

@@ -40,12 +40,16 @@ class Ridge:
     variances: Floats
 
 
+def _penalty(prior: Prior, variances: Floats) -> Floats:
+    penalty: Floats = prior.caution / np.append(variances, _VAGUE)[prior.group]
+    return penalty
+
+
 def _solve(
     gram: Floats, moment: Floats, prior: Prior, variances: Floats, noise: float
 ) -> tuple[Floats, Floats]:
     """The coefficients, and the degrees of freedom that each uses."""
-    penalty = noise * prior.caution / np.append(variances, _VAGUE)[prior.group]
-    penalty += 1e-10 * np.diag(gram)
+    penalty = noise * _penalty(prior, variances) + 1e-10 * np.diag(gram)
     factor, _ = lapack.dpotrf(gram + np.diag(penalty), lower=True, overwrite_a=True)
     inverse, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
     used = 1 - penalty * np.einsum("ij,ij->j", inverse, inverse)
@@ -63,15 +67,17 @@ def _updated(prior: Prior, coefficients: Floats, used: Floats) -> Floats:
 
 
 def fit_linear(
-    design: Floats, y: Floats, weight: Floats, prior: Prior, start: Ridge | None
+    design: Floats, y: Floats, weight: Floats, prior: Prior, start: Ridge | None, rounds: int = 10
 ) -> Ridge:
     """`y` should have about unit variance."""
     root = np.sqrt(weight)
     scaled = design if np.all(weight == 1) else design * root[:, None]
     gram, moment = scaled.T @ scaled, scaled.T @ (root * y)
     total, n = float(np.sum(weight * y * y)), float(weight.sum())
-    variances, noise = _initial(prior, start).variances, 0.5
-    for _ in range(10):
+    guess = _initial(prior, start)
+    variances = guess.variances
+    noise = max(float(np.sum(weight * (y - design @ guess.coefficients) ** 2)) / n, 1e-8)
+    for _ in range(rounds):
         coefficients, used = _solve(gram, moment, prior, variances, noise)
         residual = total - coefficients @ (2 * moment - gram @ coefficients)
         noise = max(residual / max(n - used.sum(), 1.0), 1e-8)
@@ -99,11 +105,17 @@ def fit_logistic(
             proposal, used = _solve(gram, moment, prior, variances, 1.0)
             variances = _updated(prior, proposal, used) if step < 12 else variances
         change = design @ proposal - linear
-        size = np.sqrt(np.sum(curvature * change**2) / curvature.sum())
-        damping = min(1.0, 2 / max(size, 1e-12))
-        coefficients = coefficients + damping * (proposal - coefficients)
-        linear += damping * change
-        if size < 0.03:
+        settled = np.sum(curvature * change**2) < 0.03**2 * curvature.sum()
+        penalty, before = _penalty(prior, variances), None
+        for damping in (0.0, *0.5 ** np.arange(12)):
+            trial = coefficients + damping * (proposal - coefficients)
+            moved = linear + damping * change + offset
+            loss = np.sum(weight * (np.logaddexp(0, moved) - y * moved)) + penalty @ trial**2 / 2
+            if before is not None and loss <= before:
+                break
+            before = loss if before is None else before
+        coefficients, linear = trial, moved - offset
+        if settled and step >= 2:
             break
     return Ridge(coefficients, variances)
 

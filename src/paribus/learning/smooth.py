@@ -13,6 +13,7 @@ from scipy.special import expit
 
 from paribus.data import Floats, Ints
 from paribus.learning.basis import Basis, Numeric, Singles
+from paribus.learning.bend import Bend, fit_bent
 from paribus.learning.ridge import FREE, Prior, Ridge, fit_linear, fit_logistic
 from paribus.learning.task import Task
 
@@ -65,6 +66,7 @@ class Layout:
 class Smooth:
     layout: Layout
     coefficients: Floats
+    bend: Bend | None = None
 
     def predict(self, terms: Singles, rows: Ints, treatment: Floats | None) -> Floats:
         """The linear predictor at `terms[rows]`, without ever forming the design."""
@@ -85,7 +87,10 @@ class Smooth:
             sums = chunk @ slopes
             linear[part] += sums[:, 0] + np.einsum("ij,ij->i", sums[:, 1:], modifiers[part])
             linear[part] += (chunk[:, left] * chunk[:, right]) @ products
-        return linear
+        if self.bend is None:
+            return linear
+        arms = treatment if layout.n_arms and treatment is not None else np.zeros(len(rows))
+        return self.bend.apply(linear, arms.astype(np.intp))
 
 
 def fit_smooth(
@@ -98,21 +103,28 @@ def fit_smooth(
     cluster = None if task.sampling.cluster is None else task.sampling.cluster[rows]
     layout = _layout(task, basis, terms, y, weight, dose, treatment)
 
-    def fit(layout: Layout, start: Ridge | None) -> tuple[Ridge, Floats]:
+    def fit(layout: Layout, start: Ridge | None) -> tuple[Ridge, Smooth, Floats]:
         design = layout.design(terms, treatment)
         prior = _prior(layout, basis, treatment, _design_effects(design, y, weight, cluster))
         if task.binary:
             ridge = fit_logistic(design, y, weight, offset, prior, start)
-            return ridge, y - expit(design @ ridge.coefficients + offset)
-        ridge = fit_linear(design, y, weight, prior, start)
-        return ridge, y - design @ ridge.coefficients
+            mean = expit(design @ ridge.coefficients + offset)
+            return ridge, Smooth(layout, ridge.coefficients), y - mean
+        ridge = fit_linear(design, y, weight, prior, start, 10 if start is None else 4)
+        arms = task.arms[rows]
+        bent = fit_bent(design, y, weight, arms, max(task.n_arms, 1), prior, ridge)
+        if bent is None:
+            return ridge, Smooth(layout, ridge.coefficients), y - design @ ridge.coefficients
+        coefficients, bend = bent[0].coefficients, bent[1]
+        return (
+            ridge,
+            Smooth(layout, coefficients, bend),
+            y - bend.apply(design @ coefficients, arms),
+        )
 
-    ridge, residual = fit(layout, None)
+    ridge, smooth, residual = fit(layout, None)
     products = _called_for(layout, basis, terms, weight * residual, cluster)
-    if products.size:
-        layout = replace(layout, products=products)
-        ridge, _ = fit(layout, ridge)
-    return Smooth(layout, ridge.coefficients)
+    return fit(replace(layout, products=products), ridge)[1] if products.size else smooth
 
 
 def _thinned(task: Task, rows: Ints) -> tuple[Ints, Floats]:
@@ -195,7 +207,10 @@ def _called_for(
         return layout.products
     weighted = factors * residual[:, None]
     score = (weighted.T @ factors)[left, right]
-    strength = score**2 / (((weighted**2).T @ factors**2)[left, right] + 1e-300)
+    # With few events the robust variance can be tiny by luck, so take the plain one if larger.
+    squares = factors**2
+    robust, plain = (weighted**2).T @ squares, squares.T @ squares * np.mean(residual**2)
+    strength = score**2 / (np.maximum(robust, plain)[left, right] + 1e-300)
     bar = 2 * np.log(len(left)) + 2
     best = np.argsort(-strength, kind="stable")[:MAX_PRODUCTS]
     best = best[strength[best] > bar]
