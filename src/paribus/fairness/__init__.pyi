@@ -8,3 +8,8 @@ from .proxies import Proxies as Proxies
 from .proxies import find_proxies as find_proxies
 from .subgroups import WeakSubgroups as WeakSubgroups
 from .subgroups import find_weak_subgroups as find_weak_subgroups
+from .counterfactual import CounterfactualFairness as CounterfactualFairness
+from .counterfactual import counterfactual_fairness as counterfactual_fairness
+from .decomposition import Decomposition as Decomposition
+from .decomposition import decompose_disparity as decompose_disparity
+from .fair_predictor import PathFairPredictor as PathFairPredictor

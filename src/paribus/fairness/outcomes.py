@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from paribus.data import Column, Dataset, Floats, Ints, Label, open_table
+from paribus.data.sources import Source
 from paribus.errors import DataError, listing
 from paribus.fairness.tally import Tally
 
@@ -34,6 +35,11 @@ def load(
     named = [name for name in names.values() if name not in arrays]
     dataset = Dataset.load(source, [*wanted, *named], extra=arrays, **design)
     return dataset.complete(*names.values()), names
+
+
+def as_table(dataset: Dataset) -> Source:
+    """The rows that were kept, as a table that any entry point can read."""
+    return Source(list(dataset.columns), lambda name, _: dataset[name])
 
 
 @dataclass(frozen=True, eq=False)

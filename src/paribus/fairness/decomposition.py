@@ -1,0 +1,352 @@
+"""A disparity split into its direct, indirect and spurious parts (Plečko and Bareinboim 2024)."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from paribus.data import Dataset, Label, as_names, open_table
+from paribus.effects.routes.nested import NestedMeans
+from paribus.effects.routes.weighting import support_check
+from paribus.errors import DataError, NotEstimable, listing
+from paribus.fairness import wording
+from paribus.fairness.groups import MIN_GROUP_SIZE
+from paribus.fairness.marks import Judgement, judge_edges
+from paribus.fairness.outcomes import load
+from paribus.fairness.path_means import path_mean
+from paribus.fairness.roles import (
+    Roles,
+    blocks,
+    judge_nodes,
+    read_roles,
+    standard_graph,
+    with_prediction,
+)
+from paribus.graphs import Graph, as_graph
+from paribus.results import (
+    Block,
+    Bullets,
+    Chart,
+    Check,
+    Intervals,
+    Panel,
+    Result,
+    Rule,
+    Section,
+    Table,
+    Text,
+    number,
+    percent,
+    span,
+)
+from paribus.stats.estimate import Estimate, check_level
+
+
+def _sign(estimate: Estimate) -> int:
+    low, high = estimate.interval
+    return (low > 0) - (high < 0)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Decomposition(Result):
+    """`total` is the compared group's mean outcome less the baseline's. The parts add up to it.
+
+    `direct` is what would change for the baseline group were it treated as the other, with its
+    mediators as they are. `indirect` is what then changes when the mediators follow. `spurious`
+    is the rest, which comes from the groups' different confounders. If edges are marked,
+    `judged` splits direct plus indirect into "unfair", "fair" and "undecided" paths.
+    """
+
+    total: Estimate
+    direct: Estimate
+    indirect: Estimate
+    spurious: Estimate
+    judged: Mapping[str, Estimate]
+    graph: Graph
+    roles: Roles
+    baseline: str
+    compared: str
+    quantity: str
+    checks: Sequence[Check]
+    notes: Sequence[str]
+
+    @property
+    def unfair(self) -> Estimate:
+        """The part of the disparity that runs along paths with an edge marked unfair."""
+        if not self.judged:
+            raise DataError(
+                "No edge on a causal path is marked, and the data cannot say which are unfair. "
+                f"Mark them in the graph, as in `{self.roles.group} -> {self.roles.outcome} [unfair]`."
+            )
+        return self.judged["unfair"]
+
+    @property
+    def unfair_share(self) -> Estimate:
+        """The unfair part over the total. It is negative where the two run opposite ways."""
+        if not _sign(self.total):
+            raise NotEstimable(
+                "The total disparity may be zero, so a share of it means nothing. Use `unfair`."
+            )
+        return self.unfair / self.total
+
+    @property
+    def verdict(self) -> str:
+        """What the unfair paths do to the compared group's outcome, in words."""
+        if self.unfair.estimate == self.unfair.std_error == 0:
+            return "no path is marked unfair"
+        if not _sign(self.unfair):
+            return f"the data cannot tell whether unfair paths raise or lower {self.quantity}"
+        return f"unfair paths {'raise' if _sign(self.unfair) > 0 else 'lower'} {self.quantity} for {self.compared}"
+
+    @property
+    def title(self) -> str:
+        return f"The disparity in {self.quantity}: {self.compared} versus {self.baseline}"
+
+    def _parts(self) -> list[tuple[str, Estimate, str]]:
+        through, shared = (
+            listing(n, limit=5) for n in (self.roles.mediators, self.roles.confounders)
+        )
+        parts = [
+            ("Total", self.total, f"{self.compared} minus {self.baseline}"),
+            ("Direct", self.direct, f"with the mediators as they are for {self.baseline}"),
+            (
+                "Indirect",
+                self.indirect,
+                f"through {through}" if self.roles.mediators else "no mediators",
+            ),
+            (
+                "Spurious",
+                self.spurious,
+                f"from {shared}" if self.roles.confounders else "no confounders",
+            ),
+        ]
+        return parts + [
+            (f"{name.capitalize()} paths", part, "of the direct and indirect parts")
+            for name, part in self.judged.items()
+            if part.estimate or name == "unfair"
+        ]
+
+    def sections(self) -> Sequence[Section]:
+        total, direct, indirect, spurious = (
+            number(p.estimate, signed=True) for _, p, _ in self._parts()[:4]
+        )
+        lead = (
+            f"Of a gap of {total}, {direct} is direct, {indirect} indirect and {spurious} spurious."
+        )
+        if self.judged:
+            lead += f" By your marks, {self.verdict}"
+            if _sign(self.unfair):
+                lead += f" by {number(abs(self.unfair.estimate))}"
+            if _sign(self.unfair) * _sign(self.total) > 0:
+                share = self.unfair_share
+                lead += f": {percent(share.estimate, 0)} of the gap ({' to '.join(percent(x, 0) for x in share.interval)})"
+            elif _sign(self.unfair) * _sign(self.total) < 0:
+                lead += ", which runs against the overall gap"
+            lead += "."
+        parts = self._parts()
+        rows = [
+            [name, number(p.estimate, signed=True), span(p.interval), about]
+            for name, p, about in parts
+        ]
+        x, low, high = np.array([[p.estimate, *p.interval] for _, p, _ in parts]).T
+        marks = Intervals(x, low, high, range(len(parts)))
+        panel = Panel(
+            [marks, Rule(x=0)], f"Difference in {self.quantity}", rows=[r[0] for r in rows]
+        )
+        answer: list[Block] = [
+            Text(lead, lead=True),
+            Table(["Part", "Estimate", f"{self.total.level:.0%} interval", "Meaning"], rows),
+            Chart([panel], "The disparity and its parts."),
+        ]
+        picture = self.graph.diagram(
+            self.roles.group, self.roles.outcome, adjusted=self.roles.confounders
+        )
+        return [
+            Section("Answer", answer),
+            Section("Checks", self.checks),
+            Section("Data and assumptions", [Bullets(self.notes), picture]),
+        ]
+
+    def facts(self) -> dict[str, Any]:
+        names = ("baseline", "compared", "quantity", "total", "direct", "indirect", "spurious")
+        facts = {name: getattr(self, name) for name in names} | dict(self.judged)
+        if self.judged:
+            facts["verdict"] = self.verdict
+            facts["unfair_share"] = self.unfair_share if _sign(self.total) else None
+        roles = {"mediators": self.roles.mediators, "confounders": self.roles.confounders}
+        return facts | roles | {"checks": self.checks, "notes": self.notes}
+
+
+def _judged(
+    nested: NestedMeans,
+    roles: Roles,
+    judgements: Mapping[str, Judgement],
+    start: Estimate,
+    end: Estimate,
+) -> dict[str, Estimate]:
+    """Switch the group along one kind of path after another.
+
+    That of the direct path goes first, so that these parts agree with the direct and indirect.
+    """
+    first = judgements.get(roles.outcome)
+    kinds = sorted(set(judgements.values()), key=lambda kind: (kind != first, -kind))
+    parts = {kind.name.lower(): start * 0 for kind in reversed(Judgement)}
+    for i, kind in enumerate(kinds, 1):
+        # An edge to the outcome that the graph lacks goes with the first kind.
+        arms = {roles.outcome: 1} | {
+            name: int(its in kinds[:i]) for name, its in judgements.items()
+        }
+        mean = end if i == len(kinds) else path_mean(nested, blocks(roles, arms))
+        parts[kind.name.lower()], start = mean - start, mean
+    return parts
+
+
+def _two_groups(
+    dataset: Dataset, group: str, baseline: Label, compared: Label | None
+) -> tuple[Dataset, str, str]:
+    column = dataset[group]
+    first = column.code_of(baseline, "baseline")
+    others = [label for code, label in enumerate(column.labels) if code != first]
+    if compared is not None:
+        second = column.code_of(compared, "compared")
+        others = [column.labels[second]] * (second != first)
+        dataset = dataset.drop(~np.isin(column.codes, [first, second]), f"with another {group!r}")
+    if not others:
+        raise DataError(f"There is no other value of {group!r} to compare with {baseline!r}.")
+    other = f"{group} = {others[0]}" if len(others) == 1 else "everyone else"
+    return dataset, f"{group} = {column.labels[first]}", other
+
+
+def _notes(graph: Graph, roles: Roles, nested: NestedMeans) -> list[str]:
+    notes = [
+        *wording.data_notes(nested.dataset),
+        "The graph is right: beyond the confounders, the group, the mediators and the outcome have no common cause.",
+        f"The estimates are doubly robust. The outcome is modelled by {nested.model.description}.",
+    ]
+    if graph.selected:
+        notes.append("The answer holds for the selected population only.")
+    marked = graph.edges_with("fair") | graph.edges_with("unfair")
+    idle = marked - judge_edges(graph, roles.group, [roles.outcome]).keys()
+    if idle := {
+        (a, b) for a, b in idle if b == roles.outcome or b in graph.ancestors(roles.outcome)
+    }:
+        notes.append(
+            f"The marks on {listing(f'{a} -> {b}' for a, b in sorted(idle))} are on no causal path "
+            f"from {roles.group!r}. What runs along those edges is in the spurious part."
+        )
+    return notes
+
+
+def decompose_disparity(
+    data: Any,
+    *,
+    group: str,
+    baseline: Label,
+    outcome: str,
+    graph: Graph | str | os.PathLike[str] | None = None,
+    mediators: str | Sequence[str] | None = None,
+    confounders: str | Sequence[str] | None = None,
+    compared: Label | None = None,
+    prediction: Any = None,
+    features: str | Sequence[str] | None = None,
+    positive: Label | None = None,
+    learner: Any = None,
+    categorical: str | Sequence[str] | None = None,
+    counts: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
+    level: float = 0.95,
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Decomposition:
+    """Split the gap in `outcome` between `compared` (by default everyone else) and `baseline`.
+
+    The roles come from `graph`, or else from the lists `mediators` and `confounders`. With
+    `prediction`, a column or array of a model's predictions of the outcome, the gap in those is
+    split instead; the model is taken to read `features`, by default all the outcome's causes.
+
+    The parts are the counterfactual effects of Zhang and Bareinboim (2018) in the baseline group,
+    by cross-fitted doubly robust scores. Edges marked `[fair]` or `[unfair]` add the unfair part.
+    Raises `NotIdentifiable` where the graph does not identify one of these.
+    """
+    check_level(level)
+    if (graph is None) == (mediators is None and confounders is None):
+        raise DataError("Give either graph=, or the lists mediators= and confounders=.")
+    if features is not None and prediction is None:
+        raise DataError("features= names what a model reads. Give its prediction= too.")
+    if graph is None:
+        graph = standard_graph(group, outcome, as_names(mediators), as_names(confounders))
+    graph, source, target = as_graph(graph), open_table(data), outcome
+    graph.known([group, outcome])
+    graph.require_columns([*source.names, outcome] if prediction is not None else source.names)
+    if prediction is not None:
+        target = prediction if isinstance(prediction, str) else f"predicted {outcome}"
+        if target not in graph:
+            graph = with_prediction(graph, group, outcome, target, as_names(features))
+        elif features is not None:
+            raise DataError(f"The graph already says what {target!r} reads. Leave out features=.")
+    roles = read_roles(graph, group, target)
+    marked = any(max(found) for found in judge_edges(graph, group, [target]).values())
+    judgements = judge_nodes(graph, roles) if marked else {}
+    dataset, named = load(
+        source,
+        {"group": group, "outcome": outcome if prediction is None else prediction},
+        [*roles.mediators, *roles.confounders],
+        counts=counts,
+        weights=weights,
+        cluster=cluster,
+        categorical=as_names(categorical),
+    )
+    dataset, *names = _two_groups(dataset, group, baseline, compared)
+    dataset = dataset.unfolded()
+    arms = (dataset[group].codes != dataset[group].code_of(baseline, "baseline")).astype(np.intp)
+    for arm, name in enumerate(names):
+        if dataset.sampling.units[arms == arm].sum() < MIN_GROUP_SIZE:
+            raise NotEstimable(f"Fewer than {MIN_GROUP_SIZE} people have {name}. Bring more data.")
+    column = dataset[named["outcome"]]
+    numeric = column.levels is None and positive is None
+    values = column.values if numeric else column.indicator(positive)
+    quantity = target if positive is None else f"the rate of {target} = {positive}"
+    nested = NestedMeans(
+        dataset,
+        arms,
+        tuple(names),
+        values,
+        roles.mediators,
+        roles.confounders,
+        learner,
+        random_state,
+        n_jobs,
+    )
+    own, theirs = (Estimate.mean(values, dataset.sampling, arms == arm) for arm in (0, 1))
+    switched = nested.mean(1, 1, 0) if roles.confounders else theirs
+    treated = nested.mean(1, 0, 0) if roles.mediators else switched
+    parts = [theirs - own, treated - own, switched - treated, theirs - switched]
+    total, direct, indirect, spurious = (part.at_level(level) for part in parts)
+    judged = _judged(nested, roles, judgements, own, switched) if marked else {}
+    checks = [support_check([*nested.supports(1, 0, 0), *nested.supports(1, 1, 0)])]
+    if group not in roles.shown.parents(target):
+        finding = (
+            f"The graph has no edge from {group} to {target}, and the direct part is {direct}."
+        )
+        checks.append(
+            Check("No direct path", "contradicts" if _sign(direct) else "supports", finding)
+        )
+    return Decomposition(
+        total,
+        direct,
+        indirect,
+        spurious,
+        {name: part.at_level(level) for name, part in judged.items()},
+        graph,
+        roles,
+        names[0],
+        names[1],
+        quantity,
+        checks,
+        _notes(graph, roles, nested),
+    )
