@@ -24,6 +24,12 @@ from .heterogeneity import risk_under_treatment as risk_under_treatment
 from .identification import Estimand as Estimand
 from .identification import check_graph as check_graph
 from .identification import identify as identify
+from .invariance import AnchorRegression as AnchorRegression
+from .invariance import InvariantPredictor as InvariantPredictor
+from .invariance import ParentPredictor as ParentPredictor
+from .invariance import compare_predictors as compare_predictors
+from .invariance import find_invariant_causes as find_invariant_causes
+from .invariance import train_invariant as train_invariant
 from .stats.estimate import Estimate as Estimate
 from .structural import StructuralModel as StructuralModel
 from .structural import random_graph as random_graph

@@ -54,6 +54,8 @@ def effect(
     ] = "propensity",
     caliper: Annotated[float | None, option("For matching: the greatest distance.", "SD")] = None,
     population: Annotated[Path | None, option("Reweight to this population.", "FILE")] = None,
+    population_counts: Annotated[str | None, option("That population's counts.")] = None,
+    population_weights: Annotated[str | None, option("That population's weights.")] = None,
     differs: Annotated[str | None, option("What differs in that population.", "A,B,...")] = None,
     benchmark: Annotated[
         str | None, option("Compare hidden confounding with these covariates.", "A,B,...")

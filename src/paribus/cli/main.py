@@ -1,6 +1,7 @@
 """The `paribus` command. Command modules import the library only when they run."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -19,7 +20,16 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _name in ("graph", "effect", "mediation", "bounds", "uplift", "simulate", "fairness"):
+for _name in (
+    "graph",
+    "effect",
+    "mediation",
+    "bounds",
+    "uplift",
+    "simulate",
+    "invariance",
+    "fairness",
+):
     if find_spec(f"paribus.cli.{_name}"):
         try:
             app.add_typer(import_module(f"paribus.cli.{_name}").app)
@@ -47,6 +57,23 @@ def _root(
     """
 
 
+def _as_flags(message: str) -> str:
+    """Errors name keywords, as in target='att'; here those are flags, as in --target att."""
+
+    def flag(match: re.Match[str]) -> str:
+        if match["keyword"] is None:  # the user's own text, in quotes
+            return match.group()
+        value = match["value"] or ""
+        if value.startswith("["):
+            value = value[1:-1].replace("'", "").replace(", ", ",") or '""'
+        elif re.fullmatch(r"'[\w.-]+'", value):
+            value = value[1:-1]
+        return f"--{match['keyword'].replace('_', '-')} {value.removeprefix('True')}".rstrip()
+
+    argument = r"(?P<keyword>[a-z_]+)=(?P<value>'[^']*'|\[[^\]]*\]|\w+(\.\d+)?)?"
+    return re.sub(rf"(?<!\w)('[^']*'|{argument})", flag, message)
+
+
 def _fail(message: str, status: int) -> int:
     from paribus.report.terminal import harmless
 
@@ -61,7 +88,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return int(finished.code or 0)
     except ParibusError as error:
         word = "No answer" if error.exit_status == 3 else "Error"
-        return _fail(f"{word}: {error}", error.exit_status)
+        return _fail(f"{word}: {_as_flags(str(error))}", error.exit_status)
     except MemoryError:
         return _fail("Error: out of memory. Try fewer rows or columns, or a larger machine.", 1)
     except Exception as error:

@@ -37,6 +37,8 @@ def estimate_effect(
     distance: str = "propensity",
     caliper: float | None = None,
     population: Any = None,
+    population_counts: str | None = None,
+    population_weights: str | None = None,
     differs: Names = None,
     benchmark: Names = None,
     negative_control: str | None = None,
@@ -75,6 +77,8 @@ def estimate_effect(
         distance: For matching, "propensity", "mahalanobis" or "exact".
         caliper: For matching, the greatest distance, in standard deviations.
         population: A table of the target population's covariates, to reweight the effect to.
+        population_counts: Its column of how many units, or what share, each row stands for.
+        population_weights: Its column of survey weights.
         differs: With `population`, the variables whose distribution differs there.
         benchmark: Covariates whose strength a hidden confounder is compared with.
         negative_control: An outcome that the treatment cannot change.
@@ -102,7 +106,7 @@ def estimate_effect(
     try:
         plan = plan_adjustment(question)
     except NotIdentifiable:
-        if method != "auto" or adjust is not None or by is not None:
+        if method not in ("auto", "dml") or adjust is not None or by is not None:
             raise
         plan = None
     if plan is None:

@@ -47,9 +47,12 @@ class Support:
 
 
 def tolerated_share(seen: Mask, effective_size: float, sampling: Sampling) -> float:
-    independent = effective_size * sampling.independent_among(seen) / sampling.units[seen].sum()
+    n = sampling.independent_among(seen)
+    independent = effective_size * n / sampling.units[seen].sum()
     error = np.sqrt(1 / max(independent, 1) + 1 / max(sampling.independent_among(~seen), 1))
-    return float(np.clip(2 * error, *TOLERANCE))
+    # An arm of a few dozen leaves wide gaps by chance alone.
+    most = np.clip(12 / n, TOLERANCE[1], 2 * TOLERANCE[1])
+    return float(np.clip(2 * error, TOLERANCE[0], most))
 
 
 def unsupported_rows(chance: Floats, seen: Mask, sampling: Sampling) -> Mask:

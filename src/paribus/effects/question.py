@@ -44,6 +44,8 @@ class Question:
     distance: str = "propensity"
     caliper: float | None = None
     population: Any = None
+    population_counts: str | None = None
+    population_weights: str | None = None
     differs: tuple[str, ...] = ()
     benchmark: tuple[str, ...] = ()
     negative_control: str | None = None

@@ -45,6 +45,14 @@ def residuals(outcome: Floats, prediction: Floats, weights: Floats) -> Floats:
     return np.where(weights != 0, outcome - prediction, 0.0)
 
 
+def self_weight_inflation(weights: Floats, sampling: Sampling) -> Floats:
+    """Under normalised weights a heavy unit pulls its own residual toward zero. This undoes it."""
+    share = sampling.mass * weights / sampling.units
+    if sampling.cluster is not None:
+        share = np.bincount(sampling.cluster, share * sampling.units)[sampling.cluster]
+    return 1 / np.maximum(1 - share, 0.1)
+
+
 def doubly_robust_mean(
     sampling: Sampling,
     members: Floats,

@@ -15,17 +15,16 @@ from paribus.effects.roles import Arms, Outcome
 from paribus.effects.scores import Assignment
 from paribus.effects.targets import Tilt
 from paribus.errors import NotEstimable
-from paribus.learning import CrossFitter
+from paribus.learning import CrossFitter, Fitted
 
 
 @dataclass(frozen=True, eq=False)
 class Predictions:
-    """The mean outcome of each row under each arm."""
+    """The mean outcome of each row under each arm. `model` numbers the compared arms in order."""
 
     means: Floats
     inflation: Floats
-    description: str
-    exact: bool
+    model: Fitted
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,23 +114,22 @@ class Study:
         for k, arm in enumerate(compared):
             means[:, arm] = model.at(k)
         inflation = np.broadcast_to(model.inflation, len(rows))
-        return Predictions(means, inflation, model.description, model.exact)
+        return Predictions(means, inflation, model)
 
     def _arm_shares(self) -> Floats:
         shares = np.bincount(self.arms.codes, self.sampling.mass, len(self.arms.labels))
         return np.tile(shares.astype(np.float64), (len(self.dataset), 1))
 
     @cached_property
-    def _learned(self) -> tuple[Assignment, str]:
+    def _learned(self) -> tuple[Assignment, Fitted | None]:
         if self.question.randomised:
-            propensity, description = self._arm_shares(), "the arms' shares"
+            propensity, model = self._arm_shares(), None
         else:
             propensity, model = self.fitter.probabilities(self.arms.codes)
-            description = model.description
         followed = np.ones_like(propensity)
         if not self.observed.all():
             followed = self._by_arm(self.observed, probability=True).means
-        return Assignment(propensity, followed), description
+        return Assignment(propensity, followed), model
 
     @cached_property
     def assignment(self) -> Assignment:
@@ -141,7 +139,8 @@ class Study:
         return self._learned[0]
 
     @property
-    def assignment_description(self) -> str:
+    def assignment_model(self) -> Fitted | None:
+        """The model of the last arm's propensity; an experiment needs none."""
         return (self if self.parent is None else self.parent[0])._learned[1]
 
     @cached_property

@@ -8,7 +8,8 @@ predictions are mixed in the proportion that does best on held-out rows.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,19 @@ from paribus.runtime.threads import parallel_map, serial_blas
 
 # Below this many rows, threads cost more than they save.
 MIN_THREADED_ROWS = 3000
+MAX_STRETCH = 1.3
+
+
+def _best(loss: Callable[[float], float], low: float, high: float) -> float:
+    """The minimum of a convex loss on a grid of 0.02, where rounding errors cannot move it."""
+    grid = np.arange(low, high + 0.01, 0.02).tolist()
+    return float(
+        grid[
+            bisect_left(
+                range(len(grid) - 1), True, key=lambda i: loss(grid[i + 1]) >= loss(grid[i])
+            )
+        ]
+    )
 
 
 class Encoded:
@@ -116,20 +130,23 @@ class Blend(Fitted):
         smooths, starts = zip(*parallel_map(smoothed, rows, self._n_jobs), strict=True)
         on_top, held_out = boosted(starts)
         share, alone = 1.0, on_top
-        if len(split) < LARGE and any(trees.booster for trees in on_top):
+        if any(trees.booster for trees in on_top) and len(split) < LARGE:
             alone, other = boosted([np.full(len(split), self._base)] * len(rows))
-            share = min(
-                np.linspace(0, 1, 11), key=lambda s: self._loss(s * held_out + (1 - s) * other)
-            )
+            share = _best(lambda s: self._loss(s * held_out + (1 - s) * other), 0, 1)
             held_out = share * held_out + (1 - share) * other
+        # Early stopping leaves predictions too timid, and few clusters leave them too bold.
+        least = 0.0 if task.binary and task.treatment is None else 1.0
+        centred = held_out - self._base
+        stretch = _best(lambda s: self._loss(self._base + s * centred), least, MAX_STRETCH)
+        first, second = stretch * share, stretch * (1 - share)
         return [
             _Fold(
                 test,
-                held_out[test],
-                (1 - share) * self._base,
-                share,
+                self._base + stretch * centred[test],
+                (1 - first) * self._base,
+                first,
                 smooth,
-                [(share, a), (1 - share, b)],
+                [(first, a), (second, b)],
             )
             for (_, test), smooth, a, b in zip(rows, smooths, on_top, alone, strict=True)
         ]

@@ -60,7 +60,9 @@ def show(result: Result, console: Console | None = None) -> None:
         if any(part is not None for _, part in shown):
             console.print()
             console.print(_styled(section.title, "bold"))
-        for block, part in shown:
+        for place, (block, part) in enumerate(shown):
+            if place and isinstance(block, Table | Text | Code) and part is not None:
+                console.print()
             if isinstance(block, Code):  # left unwrapped, so that it can be copied
                 console.print(_styled("  " + block.text.replace("\n", "\n  ")), soft_wrap=True)
             elif part is not None:
