@@ -14,6 +14,7 @@ from paribus.data import Floats, Sampling
 from paribus.stats.estimate import Estimate
 
 SHARES = np.arange(1, 21) / 20
+N_GROUPS, MIN_GROUP_SIZE = 5, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,3 +75,22 @@ def judge_ranking(scores: Floats, priority: Floats, sampling: Sampling, level: f
         autoc=weighted(lambda rank: -xlogy(rank, rank)),
         qini_coefficient=weighted(lambda rank: rank * (1 - rank) / 2),
     )
+
+
+def effects_by_rank(
+    scores: Floats, priority: Floats, sampling: Sampling, level: float
+) -> dict[str, Estimate]:
+    """The effect in each fifth of the ranking, from the top. Ties merge fifths."""
+    _, group = np.unique(-priority, return_inverse=True)
+    mass = np.bincount(group, sampling.mass)
+    fifth = np.minimum((N_GROUPS * (np.cumsum(mass) - mass / 2)).astype(int), N_GROUPS - 1)[group]
+    effects, start = {}, 0.0
+    for number in np.unique(fifth):
+        rows = fifth == number
+        end = start + sampling.mean(rows)
+        if sampling.independent_among(rows) >= MIN_GROUP_SIZE:
+            effects[f"{start:.0%} to {end:.0%}"] = Estimate.mean(scores, sampling, rows).at_level(
+                level
+            )
+        start = end
+    return effects

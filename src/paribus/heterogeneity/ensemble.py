@@ -127,11 +127,6 @@ class Ensemble:
     def at(self, codes: Codes, n_jobs: int | None, advance: Callable[[float], None]) -> Local:
         return solve(bags.add_up(self.pairs, codes, None, n_jobs, advance))
 
-    def effects_and_errors(self, local: Local) -> tuple[Floats, Floats]:
-        """The calibration's move counts as error too, since it is itself uncertain."""
-        effects = self.calibration.effects(local)
-        return effects, np.sqrt(local.variance + (effects - local.plain) ** 2)
-
 
 def fit_ensemble(
     training: bags.Training,

@@ -214,7 +214,11 @@ def grow(
             first, last = (start, middle) if child == LEFT else (middle, end)
             if last - first >= 4 * min_rows:
                 pending[waiting, 0], pending[waiting, 1] = first, last
-                pending[waiting, 2], pending[waiting, 3], pending[waiting, 4] = 1 - side, used, child
+                pending[waiting, 2], pending[waiting, 3], pending[waiting, 4] = (
+                    1 - side,
+                    used,
+                    child,
+                )
                 waiting += 1
         used += 1
     return splits[:used], contrasts[:used]

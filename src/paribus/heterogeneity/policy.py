@@ -6,6 +6,7 @@ Column 0 is the control's, and is zero.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -23,6 +24,19 @@ MIN_GAIN = 0.05
 _CHUNK = 8192
 
 
+@dataclass(frozen=True)
+class Goal:
+    """`sign` is -1 where a lower outcome is better. `budget` is the share that may be treated."""
+
+    sign: int
+    costs: tuple[float, ...]
+    budget: float | None
+
+    def gains(self, effects: Sequence[Floats]) -> Floats:
+        net = [self.sign * effect - cost for effect, cost in zip(effects, self.costs, strict=True)]
+        return np.column_stack([np.zeros(len(net[0])), *net])
+
+
 def allocate(benefit: Floats, mass: Floats, budget: float | None) -> Floats:
     """The share of each group to treat: the highest positive benefits first, up to the budget."""
     if budget is None:
@@ -34,14 +48,13 @@ def allocate(benefit: Floats, mass: Floats, budget: float | None) -> Floats:
     return np.where(benefit > 0, share, 0.0)
 
 
-def recommend(
-    gains: Floats, mass: Floats, budget: float | None, rng: np.random.Generator
-) -> tuple[Ints, float]:
-    """Each row's arm, and the gain that a row must pass to be treated. Ties are drawn by lot."""
+def recommend(gains: Floats, mass: Floats, budget: float | None, rng: np.random.Generator) -> Ints:
+    """Each row's arm. Where rows tie for the last of the budget, lots are drawn."""
     benefit, lots = gains.max(axis=1), rng.permutation(len(gains))
     treated = np.empty(len(gains), dtype=bool)
     treated[lots] = allocate(benefit[lots], mass[lots], budget) == 1
-    return np.where(treated, gains.argmax(axis=1), 0), float(benefit[~treated].max(initial=0))
+    arms: Ints = np.where(treated, gains.argmax(axis=1), 0)
+    return arms
 
 
 @dataclass(frozen=True)
@@ -158,13 +171,18 @@ def _best_question(answers: Mask, terms: Floats, depth: int, penalty: float) -> 
 
 
 def fit_policy_tree(
-    features: Features, gains: Floats, mass: Floats, depth: int, budget: float | None
+    features: Features,
+    gains: Floats,
+    mass: Floats,
+    depth: int,
+    budget: float | None,
+    served: tuple[Features, Floats] | None = None,
 ) -> list[Rule]:
     """The tree of rules with the highest gain (Athey and Wager 2021).
 
     Up to two levels the search is exhaustive over the questions; a deeper tree looks two levels
     ahead. Under a budget the tree is grown at the price that would clear it row by row, and its
-    leaves are then served in order of gain.
+    leaves are then served in order of gain, among the features and masses in `served` if given.
     """
     benefit = gains.max(axis=1)
     price = benefit[allocate(benefit, mass, budget) < 1].max(initial=0)
@@ -195,7 +213,9 @@ def fit_policy_tree(
         rules = grow(Rule((), 0), np.ones(len(mass), dtype=bool), depth)
     covered = [rule.covers(features) for rule in rules]
     means = np.array([np.average(gains[rows], axis=0, weights=mass[rows]) for rows in covered])
-    fractions = allocate(means.max(axis=1), np.array([mass[r].sum() for r in covered]), budget)
+    people, masses = served or (features, mass)
+    sizes = np.array([masses[rule.covers(people)].sum() + 1e-12 for rule in rules])
+    fractions = allocate(means.max(axis=1), sizes, budget)
     return [
         replace(
             rule,

@@ -68,7 +68,8 @@ def association_p_values(
     residual = scores - sampling.mean(scores)
     variance = sampling.mean(residual**2)
     signs, p_values = np.zeros(len(columns)), np.ones(len(columns))
-    for position, column in enumerate(columns):
+    for position, given in enumerate(columns):
+        column = np.asarray(given, dtype=np.float64)
         if np.ptp(column) <= 1e-9 * np.abs(column).max() or variance == 0:
             continue
         centred = column - sampling.mean(column)

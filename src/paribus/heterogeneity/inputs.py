@@ -1,0 +1,122 @@
+"""Scikit-learn's `X, y` as a question and a dataset, and results back in the order of `X`."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from paribus.data import Dataset, Features, Floats, Schema, as_names, open_table
+from paribus.data.sources import column_of
+from paribus.effects.overlap import refuse_copies, require_overlap
+from paribus.effects.question import Question
+from paribus.errors import DataError
+from paribus.heterogeneity.fitting import require_enough
+from paribus.heterogeneity.nuisances import ModelStudy
+from paribus.runtime.output import csv_text, write_text
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    """`names` are the features in the user's order, and `n_rows` counts the rows of the table."""
+
+    question: Question
+    dataset: Dataset
+    names: tuple[str, ...]
+    n_rows: int
+
+    def study(self) -> ModelStudy:
+        """The study of a discrete treatment, if like can be compared with like anywhere."""
+        study = ModelStudy.of(self.question, self.dataset, self.names)
+        require_enough(study.sampling)
+        refuse_copies(study)
+        require_overlap(study, study.assignment)
+        return study
+
+
+def read_inputs(
+    table: Any, roles: dict[str, Any], design: dict[str, Any], **arguments: Any
+) -> Inputs:
+    """Each of `roles` and `design` is an array, or the name of a column that is then no feature."""
+    source = open_table(table)
+    given = {role: value for role, value in roles.items() if value is not None}
+    for role in ("y", "treatment"):
+        if role not in given:
+            raise DataError(f"{role} is missing. Call fit(X, y, treatment=t).")
+    named = [value for value in (*given.values(), *design.values()) if isinstance(value, str)]
+    names = tuple(name for name in source.names if name not in named)
+    if not names:
+        raise DataError("X has no features. Give the columns by which the effect may differ.")
+    called, extra = {}, {}
+    for role, value in given.items():
+        called[role] = value if isinstance(value, str) else role
+        if not isinstance(value, str):
+            while called[role] in source.names:
+                called[role] += "_"
+            extra[called[role]] = column_of(called[role], value)
+    categorical = [
+        source.names[key] if isinstance(key, int) and key < len(source.names) else key
+        for key in _listed(arguments.pop("categorical"))
+    ]
+    question = Question(
+        called["treatment"],
+        called["y"],
+        instrument=(called["instrument"],) if "instrument" in called else (),
+        target="overlap",
+        **arguments,
+    )
+    columns = [*names, *(name for name in called.values() if name not in extra)]
+    dataset = Dataset.load(
+        source, columns, categorical=as_names(categorical), extra=extra, **design
+    )
+    refuse_outcome_copies(dataset, question.outcome, names)
+    n_rows = len(source.read(names[0]))
+    return Inputs(question, dataset.complete(question.treatment), names, n_rows)
+
+
+def _listed(keys: Any) -> Sequence[Any]:
+    return [] if keys is None else [keys] if isinstance(keys, str | int) else list(keys)
+
+
+def refuse_outcome_copies(dataset: Dataset, outcome: str, names: Sequence[str]) -> None:
+    values = dataset[outcome].values
+    for name in names:
+        if np.array_equal(dataset[name].values, values, equal_nan=True):
+            raise DataError(f"The feature {name!r} is a copy of the outcome. Leave it out.")
+
+
+def encode(table: Any, schema: Schema, names: Sequence[str]) -> Features:
+    """New rows. A table is read by name, and a bare matrix in the order of `names`."""
+    is_matrix = isinstance(table, np.ndarray) and not table.dtype.names
+    if is_matrix or (isinstance(table, list | tuple) and table and not isinstance(table[0], dict)):
+        source = open_table(table)
+        if len(source.names) != len(names):
+            raise DataError(
+                f"X has {len(source.names)} columns, but {len(names)} features were fitted. "
+                "Give the same features, in the same order."
+            )
+        matrix = table if is_matrix else np.array(table, dtype=object)
+        table = dict(zip(names, matrix.T, strict=True))
+    return schema.encode(table)
+
+
+def by_row(values: Floats, dataset: Dataset, n_rows: int) -> Floats:
+    """The mean of `values` for each row of the user's table; NaN for a row that was dropped."""
+    count = np.bincount(dataset.rows, minlength=n_rows)
+    sums = np.bincount(dataset.rows, values, n_rows)
+    return np.divide(sums, count, out=np.full(n_rows, np.nan), where=count > 0)
+
+
+def columns_or_vector(columns: Sequence[Floats]) -> Floats:
+    """One contrast gives a vector, and several give a column each."""
+    return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+
+def write_rows(path: str | os.PathLike[str], columns: Mapping[str, NDArray[Any]]) -> Path:
+    """Write per-row results as CSV, after a column that numbers the rows from 1."""
+    n_rows = len(next(iter(columns.values())))
+    cells = {name: column.tolist() for name, column in columns.items()}
+    return write_text(path, csv_text({"row": range(1, n_rows + 1), **cells}))
