@@ -4,6 +4,7 @@ The truth is a brute-force product of all the conditional tables, hidden nodes i
 nothing of the identification code. Run: python -m benchmarks.graph_identification
 """
 
+import contextlib
 from collections import Counter
 from itertools import combinations
 
@@ -107,7 +108,27 @@ def run(kind, models, seed=0):
     return strategies, float(np.max(errors))
 
 
+def coverage(text, rows, runs):
+    """How often the 95% interval for a difference in risk covers it, on a new model each time."""
+    graph, rng = pb.Graph(text), np.random.default_rng(0)
+    estimand, covered = pb.identify(graph, "X", "Y"), []
+    for _ in range(runs):
+        model = Model(graph, rng)
+        joint = model.joint(graph.nodes)
+        table = dict(JointTable.dense(graph.nodes, joint).codes)
+        truth = model.joint(["X", "Y"], do=["X"])[:, 1]
+        with contextlib.suppress(pb.NotEstimable):
+            found = estimand.evaluate(table, counts=rng.multinomial(rows, joint.ravel()))
+            low, high = (found.probability(1, do=1) - found.probability(1, do=0)).interval
+            covered.append(low <= truth[1] - truth[0] <= high)
+    return np.mean(covered), runs - len(covered)
+
+
 if __name__ == "__main__":
+    for text in ("X -> M -> Y; X <-> Y", "W -> Z -> X -> Y; W <-> X; W <-> Y"):
+        for rows in (500, 5_000):
+            share, refused = coverage(text, rows, 1_000)
+            print(f"{text}, {rows} rows: coverage {share:.1%}, {refused} refused")
     for kind in KINDS:
         strategies, worst = run(kind, 2_000)
         print(f"{kind:12} largest error {worst:.1e}  {dict(sorted(strategies.items()))}")

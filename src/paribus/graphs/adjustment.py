@@ -11,6 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,8 @@ from paribus.graphs.separation import Separation
 
 if TYPE_CHECKING:
     from paribus.graphs.graph import Graph
+
+_PATHS_READ = 30
 
 
 @dataclass(frozen=True)
@@ -75,12 +78,24 @@ class Question:
         self.treatment = x = index.set_of(self.treatments)
         self.outcome = y = index.set_of(self.outcomes)
         self.selected = graph.selected_set
-        self.on_causal_paths = index.descendants(x, within=index.ancestors(y, blocked=x)) & ~x
-        first_steps = self.on_causal_paths if effect == "total" else y
-        self.cut = (x, first_steps)
-        self.forbidden = index.descendants(first_steps, within=index.everything ^ x) | x | y
-        self.allowed = index.everything & ~(self.forbidden | graph.latent_set | self.selected)
-        self.back_doors = Separation(index, y, x, self.cut)
+        self.ancestors = index.ancestors(x | y)
+        # No path leads from one treatment back to itself, but it may lead to another.
+        self._plain = len(self.treatments) == 1 and effect == "total"
+        above = self.ancestors if len(self.treatments) == 1 else index.ancestors(y, blocked=x)
+        self.on_causal_paths = index.descendants(x, within=above) ^ x
+        self.cut = (x, self.on_causal_paths if effect == "total" else y)
+        self.back_doors = Separation(index, y, x, self.cut, self.ancestors)
+
+    @cached_property
+    def forbidden(self) -> NodeSet:
+        """The nodes that no valid set holds."""
+        index, x = self.index, self.treatment
+        return index.descendants(self.cut[1], within=index.everything ^ x) | x | self.outcome
+
+    @cached_property
+    def allowed(self) -> NodeSet:
+        """The nodes that a valid set may hold."""
+        return self.index.everything & ~(self.forbidden | self.graph.latent_set | self.selected)
 
     def selection_ignorable(self, given: NodeSet = 0) -> bool:
         """Whether, within levels of `given`, the selected respond to treatment as everyone does."""
@@ -107,8 +122,12 @@ class Question:
 
     def sets(self, include: Names | None, exclude: Names, *, minimal: bool) -> Iterator[NodeSet]:
         """The valid sets, without the selected nodes."""
-        required = self.index.set_of(as_names(include)) | self.selected
-        allowed = self.allowed & ~self.index.set_of(as_names(exclude))
+        required = self.index.set_of(include) | self.selected
+        unusable = self.index.set_of(exclude) | self.graph.latent_set
+        if minimal and self._plain and not required:
+            # Only ancestors can be in a minimal set, and of those only mediators are forbidden.
+            return self.back_doors.minimal(self.ancestors & ~(self.on_causal_paths | unusable))
+        allowed = self.allowed & ~unusable
         if required & self.forbidden or required & ~self.selected & ~allowed:
             return iter(())
         search = self.back_doors.minimal if minimal else self.back_doors.every
@@ -126,7 +145,7 @@ def optimal_adjustment(
     only lower the variance (Rotnitzky and Smucler 2020).
     """
     index, x, y, cut = question.index, question.treatment, question.outcome, question.cut
-    allowed = question.allowed & ~index.set_of(as_names(exclude))
+    allowed = question.allowed & ~index.set_of(exclude)
     selected = question.selected
     required = selected | include
     near = None if required & question.forbidden else question.back_doors.nearest(allowed, required)
@@ -145,7 +164,7 @@ def optimal_adjustment(
 def why_no_adjustment(question: Question, exclude: Names = ()) -> str:
     """A paragraph that shows the path that no set can close."""
     index, selected = question.index, question.selected
-    allowed = question.allowed & ~index.set_of(as_names(exclude))
+    allowed = question.allowed & ~index.set_of(exclude)
     start = (
         f"No adjustment set gives the effect of {listing(question.treatments)} on "
         f"{listing(question.outcomes)}"
@@ -181,9 +200,18 @@ def check_adjustment(question: Question, adjust: Names) -> Verdict:
         _why_forbidden(question, name)
         for name in sorted(index.names(conditioned & question.forbidden))
     ]
-    paths = tuple(islice(question.open_paths(given), 3))
+    paths = _telling(question.open_paths(given))
     problems += [f"The path {path} carries bias. {path.explanation}" for path in paths]
     return Verdict(frozenset(names), tuple(problems), paths, *question.population())
+
+
+def _telling(paths: Iterator[Path]) -> tuple[Path, ...]:
+    """The shortest path, and the shortest through each collider that has been opened."""
+    chosen: dict[str | None, Path] = {}
+    for path in islice(paths, _PATHS_READ):
+        openers = [j.conditioned for j in path.junctions if j.shape == "collider"]
+        chosen.setdefault(openers[0] if openers else None, path)
+    return tuple(chosen.values())
 
 
 def _why_forbidden(question: Question, name: str) -> str:

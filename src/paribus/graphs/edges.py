@@ -81,6 +81,6 @@ def as_names(names: Names | None) -> tuple[str, ...]:
     """One name, several or none, as a sorted tuple without repeats."""
     if names is None:
         return ()
-    if isinstance(names, str) or not isinstance(names, Iterable):
+    if isinstance(names, str) or not hasattr(names, "__iter__"):
         return (str(names),)
-    return tuple(sorted(set(map(str, names))))
+    return tuple(sorted({str(name) for name in names}))

@@ -6,7 +6,7 @@ import os
 import pathlib
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from paribus.errors import GraphError, NotIdentifiable, check_choice, listing
 from paribus.graphs import (
@@ -19,12 +19,15 @@ from paribus.graphs import (
     transform,
 )
 from paribus.graphs.adjustment import Adjustment, Question, Verdict
-from paribus.graphs.edges import Names, as_names
+from paribus.graphs.edges import Names
 from paribus.graphs.parser import parse
 from paribus.graphs.paths import Path, list_paths
 from paribus.graphs.search import Index, NodeSet
 from paribus.graphs.separation import Separation
 from paribus.graphs.structure import Structure
+
+if TYPE_CHECKING:
+    from paribus.graphs.overview import Overview
 
 
 class Graph(Structure):
@@ -85,13 +88,13 @@ class Graph(Structure):
     def ancestors(self, names: Names) -> frozenset[str]:
         """The direct and indirect causes of some nodes, apart from those nodes."""
         index = self._directed_index
-        nodes = index.set_of(as_names(names))
+        nodes = index.set_of(names)
         return index.names(index.ancestors(nodes) & ~nodes)
 
     def descendants(self, names: Names) -> frozenset[str]:
         """The direct and indirect effects of some nodes, apart from those nodes."""
         index = self._directed_index
-        nodes = index.set_of(as_names(names))
+        nodes = index.set_of(names)
         return index.names(index.descendants(nodes) & ~nodes)
 
     def d_separated(
@@ -181,7 +184,7 @@ class Graph(Structure):
         """The instruments, lazily, each with a set that must be adjusted for to make it one."""
         question = Question(self, treatment, outcome)
         index = question.index
-        candidates = index.everything if among is None else index.set_of(as_names(among))
+        candidates = index.everything if among is None else index.set_of(among)
         return designs.instruments(question, candidates)
 
     def is_instrument(
@@ -221,13 +224,13 @@ class Graph(Structure):
             nodes = self.nodes_with(mark) if names is None else self.known(names)
             if not nodes:
                 raise GraphError(f"Name the {what}, or mark a node [{mark}] in the graph.")
-            if unseen := sorted(n for n in nodes if n in self.latent or n in self.selected):
+            if not nodes <= self.observed:
                 raise GraphError(
-                    f"The {what} {unseen[0]!r} is marked latent or selected, so the data do not "
-                    "show it vary. If it affects who is in the data, draw an edge from it to a "
-                    "[selected] node of its own."
+                    f"The {what} {min(nodes - self.observed)!r} is marked latent or selected, so "
+                    "the data do not show it vary. If it affects who is in the data, draw an edge "
+                    "from it to a [selected] node of its own."
                 )
-            found.append(as_names(nodes))
+            found.append(tuple(sorted(nodes)))
         if both := set(found[0]) & set(found[1]):
             raise GraphError(f"{listing(sorted(both))} cannot be both treatment and outcome.")
         return found[0], found[1]
@@ -256,7 +259,7 @@ class Graph(Structure):
     def _query(
         self, first: Names, second: Names, given: Names, selection: bool
     ) -> tuple[NodeSet, NodeSet, NodeSet]:
-        left, right, known = (self.index.set_of(as_names(n)) for n in (first, second, given))
+        left, right, known = map(self.index.set_of, (first, second, given))
         if not left or not right:
             raise GraphError("Name at least one node on each side.")
         if twice := left & right | (left | right) & known:
@@ -264,7 +267,39 @@ class Graph(Structure):
                 f"{listing(sorted(self.index.names(twice)))} is named in two places. The two "
                 "sides and the given nodes must differ."
             )
-        return left, right, known | self.selected_set & ~left & ~right if selection else known
+        if selection and self.selected_set:
+            known |= self.selected_set & ~left & ~right
+        return left, right, known
+
+    def describe(self, treatment: Names | None = None, outcome: Names | None = None) -> Overview:
+        """What the graph implies; for a question, also its back doors, sets and instruments."""
+        from paribus.graphs.overview import Overview
+
+        marked = self.nodes_with("exposure") and self.nodes_with("outcome")
+        if treatment is None and outcome is None and not marked:
+            return Overview(self)
+        return Overview(self, *self.roles(treatment, outcome))
+
+    def plot(self, treatment: Names | None = None, outcome: Names | None = None) -> Any:
+        """The graph on a Matplotlib figure, with the causal and biasing paths of a question."""
+        return self.describe(treatment, outcome).plot()
+
+    def report(self, path: str | os.PathLike[str]) -> pathlib.Path:
+        """Write `describe()` as one offline HTML file."""
+        return self.describe().report(path)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The nodes and edges with their attributes, as plain values."""
+        return {
+            "kind": self.kind,
+            "nodes": {name: dict(self.attributes(name)) for name in self.nodes},
+            "edges": [
+                e._asdict() | {"attributes": dict(self.edge_attributes(*e))} for e in self.edges
+            ],
+        }
+
+    def _repr_png_(self) -> Any:
+        return self.plot()._repr_png_()
 
     def __repr__(self) -> str:
         if len(self.nodes) + len(self.edges) > 60:

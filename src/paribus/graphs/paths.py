@@ -76,11 +76,12 @@ class Path:
         if not self.open:
             return f"Blocked: {'; '.join(str(j) for j in self.junctions if not j.open)}."
         reasons = [str(j) for j in self.junctions if j.shape == "collider"]
-        for shape in ("fork", "chain"):
-            if nodes := [j.node for j in self.junctions if j.shape == shape]:
-                reasons.append(f"nothing closes the {shape} at {listing(nodes)}")
+        if forks := [j.node for j in self.junctions if j.shape == "fork"]:
+            reasons.append(f"nothing closes the fork at {listing(forks)}")
         if "<->" in self.arrows:
             reasons.append("<-> is a hidden common cause")
+        if self.junctions and not reasons:
+            reasons.append(f"nothing closes the chain through {listing(self.nodes[1:-1])}")
         return f"Open: {'; '.join(reasons) or 'a direct edge'}."
 
     def __str__(self) -> str:
@@ -117,7 +118,9 @@ def list_paths(
             and (colliders if arrived & 1 and step & 2 else ~blocked) & single(node)
             and not (step == FORWARD and cut[0] & single(node) and cut[1] & single(other))
         ]
-        rest = index.shortest(first, index.rules(blocked, colliders, within, cut, ends))
+        rest = index.shortest(
+            first, ends, blocked=blocked, colliders=colliders, within=within, cut=cut
+        )
         if rest is not None:
             heapq.heappush(waiting, (len(prefix + rest), prefix + rest, len(prefix), banned))
 

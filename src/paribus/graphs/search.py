@@ -4,19 +4,18 @@ The search walks over (node, mark it was entered by) and is told which edges it 
 nodes let it pass, as in Wienöbst, Weichwald and Henckel (2025), "Linear-time primitives for
 algorithm development in graphical causal inference".
 
-A set of nodes is a Python integer with one byte for each node, so that `|`, `&` and `& ~` are its
-algebra and the search reads it as an array without a loop.
+A set of nodes is a Python integer with a bit for each node, so `|`, `&` and `& ~` are its algebra.
 """
 
 from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property, partial
 from itertools import accumulate
 from typing import Any
 
 from paribus.errors import GraphError, suggestion
-from paribus.graphs.edges import Edge
+from paribus.graphs.edges import Edge, Names, as_names
 
 NodeSet = int
 
@@ -26,71 +25,72 @@ STEP_ARROWS = ("--", "->", "<-", "<->")
 NEIGHBOURS, CHILDREN, PARENTS, SIBLINGS = (1 << step for step in range(4))
 ANY_EDGE = NEIGHBOURS | CHILDREN | PARENTS | SIBLINGS
 
-_WITHIN, _THROUGH, _COLLIDER, _CUT_FROM, _CUT_TO, _GOAL = (1 << bit for bit in range(6))
-
-# Loading the compiled search costs more than most searches do, so it waits until large graphs have
-# given the interpreter this many states to visit.
+# Below this many nodes the interpreter finishes long before the compiled search would have loaded.
 _LARGE_GRAPH = 1_000
-_PATIENCE = 10_000
-_interpreted_states = 0
 
 
-def _walk(
-    offsets: Any, arcs: Any, rules: Any, edges: int, queue: Any, size: int, via: Any, reached: Any
-) -> tuple[int, bool]:
-    """Breadth first from the states in `queue[:size]`. Returns the last place, and if it is a goal.
+def _walk(offsets: Any, arcs: Any, edges: int, sets: bytes, work: Any, marks: bytearray) -> int:
+    """Breadth first. Returns the state at which a goal was met, or -1.
 
-    A state is 2·node + (entered by a head), an arc is 4·node + step, and `via` records for each
-    state 2·(the arc's position) + the mark of the state before, plus 2 to keep 0 for unseen.
+    `sets` holds eight bit sets, named below. `marks` gets three: the nodes reached, and those
+    entered by a tail and by a head. A state is 2·node + (entered by a head), an arc 4·node + step.
+    `work` holds the queue and then, for each state, 2·(its arc's position) + the mark before.
     """
-    place = 0
+    width, via = len(sets) // 8, len(work) // 2
+    blocked, colliders, within = 2 * width, 3 * width, 4 * width
+    cut_from, cut_to, goals = 5 * width, 6 * width, 7 * width
+    size = place = 0
+    for start in range(2 * width):  # The sources that are entered by a tail, then by a head.
+        if sets[start]:
+            marks[width + start] = sets[start]
+            for shift in range(8):
+                if sets[start] >> shift & 1:
+                    work[size] = 2 * (start % width * 8 + shift) + start // width
+                    size += 1
     while place < size:
-        state = queue[place]
-        node, by_head = state >> 1, state & 1
-        reached[node] = 1
-        rule = rules[node]
-        if rule & _GOAL:
-            return place, True
+        state = work[place]
         place += 1
-        allowed = edges if rule & _THROUGH else 0
+        node, by_head = state >> 1, state & 1
+        byte, bit = node >> 3, 1 << (node & 7)
+        marks[byte] |= bit
+        if sets[goals + byte] & bit:
+            return state  # type: ignore[no-any-return]
+        allowed = 0 if sets[blocked + byte] & bit else edges
         if by_head:
             allowed &= NEIGHBOURS | CHILDREN
-            if rule & _COLLIDER:
+            if sets[colliders + byte] & bit:
                 allowed |= edges & (PARENTS | SIBLINGS)
         if not allowed:
             continue
+        cut_down, cut_up = sets[cut_from + byte] & bit, sets[cut_to + byte] & bit
         for position in range(offsets[node], offsets[node + 1]):
             arc = arcs[position]
             step = arc & 3
             if not allowed >> step & 1:
                 continue
-            other = rules[arc >> 2]
+            byte, bit = arc >> 5, 1 << (arc >> 2 & 7)
+            seen = width * (1 + (step & 1)) + byte
+            if marks[seen] & bit or not sets[within + byte] & bit:
+                continue
+            if cut_down and step == FORWARD and sets[cut_to + byte] & bit:
+                continue
+            if cut_up and step == BACKWARD and sets[cut_from + byte] & bit:
+                continue
+            marks[seen] |= bit
             following = (arc >> 2) * 2 + (step & 1)
-            if via[following] or not other & _WITHIN:
-                continue
-            if step == FORWARD and rule & _CUT_FROM and other & _CUT_TO:
-                continue
-            if step == BACKWARD and rule & _CUT_TO and other & _CUT_FROM:
-                continue
-            via[following] = 2 * position + by_head + 2
-            queue[size] = following
+            work[size], work[via + following] = following, 2 * position + by_head
             size += 1
-    return place, False
+    return -1
 
 
 @cache
-def _compiled_walk() -> Callable[..., tuple[int, bool]]:
+def _compiled() -> tuple[Callable[..., int], Callable[[int], Any]]:
+    """The search as machine code, and a maker of work space that need not be cleared."""
     import numpy as np
 
     from paribus.runtime.compiled import njit
 
-    kernel = njit(_walk)
-
-    def run(*arguments: Any) -> tuple[int, bool]:
-        views = [a if isinstance(a, int) else np.asarray(memoryview(a)) for a in arguments]
-        return kernel(*views)
-
-    return run
+    return njit(_walk), partial(np.empty, dtype=np.int32)
 
 
 class Index:
@@ -99,7 +99,9 @@ class Index:
     def __init__(self, nodes: Sequence[str], edges: Iterable[Edge]) -> None:
         self.nodes = nodes
         self.number = number = {name: i for i, name in enumerate(nodes)}
-        self.everything: NodeSet = int.from_bytes(b"\1" * len(nodes), "little")
+        self.everything: NodeSet = (1 << len(nodes)) - 1
+        self._width = (len(nodes) + 7) // 8
+        self._constants = b"\xff" * self._width, bytes(self._width)
         around: list[list[int]] = [[] for _ in nodes]
         for source, arrow, target in edges:
             step = STEP_ARROWS.index(arrow)
@@ -108,13 +110,16 @@ class Index:
         self.offsets = array("i", accumulate(map(len, around), initial=0))
         self.arcs = array("i", [arc for arcs in around for arc in arcs])
 
-    def set_of(self, names: Iterable[str]) -> NodeSet:
+    def set_of(self, names: Names | None) -> NodeSet:
         """The set of the named nodes. An unknown name is an error with a spelling suggestion."""
-        flags = bytearray(len(self.nodes))
-        for name in names:
-            if name not in self.number:
+        number = self.number
+        if isinstance(names, str) and names in number:
+            return 1 << number[names]
+        flags = bytearray(self._width)
+        for name in as_names(names):
+            if (node := number.get(name)) is None:
                 raise GraphError(f"{name!r} is not in the graph. {suggestion(name, self.nodes)}")
-            flags[self.number[name]] = 1
+            flags[node >> 3] |= 1 << (node & 7)
         return int.from_bytes(flags.rstrip(b"\0"), "little")
 
     def names(self, nodes: NodeSet) -> frozenset[str]:
@@ -143,9 +148,11 @@ class Index:
         `blocked`. Directed edges from `cut[0]` to `cut[1]` are absent. The search stops early at
         the first node of `until`.
         """
-        rules = self.rules(blocked & ~sources, colliders, within, cut, until)
-        reached, _, _ = self._search([2 * i for i in members(sources)], edges, rules)
-        return int.from_bytes(reached, "little")
+        if not sources:
+            return 0
+        passed = blocked ^ blocked & sources
+        _, marks, _ = self._search(edges, (sources, 0, passed, colliders, within, *cut, until))
+        return int.from_bytes(marks[: self._width], "little")
 
     def ancestors(
         self, nodes: NodeSet, *, within: NodeSet | None = None, blocked: NodeSet = 0
@@ -163,60 +170,60 @@ class Index:
         """The nodes, and those one edge of the given kinds away."""
         return self.reach(nodes, edges, blocked=self.everything, colliders=0)
 
-    def rules(
+    def shortest(
         self,
-        blocked: NodeSet = 0,
-        colliders: NodeSet | None = None,
-        within: NodeSet | None = None,
-        cut: tuple[NodeSet, NodeSet] = (0, 0),
-        until: NodeSet = 0,
-    ) -> bytes:
-        """The arguments of `reach` as one byte of flags for each node."""
-        everything = self.everything
-        flags = (everything if within is None else within) | (everything ^ blocked) << 1
-        flags |= (everything if colliders is None else colliders) << 2
-        flags |= cut[0] << 3 | cut[1] << 4 | until << 5
-        return flags.to_bytes(len(self.nodes), "little")
-
-    def shortest(self, first: list[tuple[int, int]], rules: bytes) -> list[tuple[int, int]] | None:
+        first: list[tuple[int, int]],
+        goals: NodeSet,
+        *,
+        blocked: NodeSet,
+        colliders: NodeSet,
+        within: NodeSet,
+        cut: tuple[NodeSet, NodeSet],
+    ) -> list[tuple[int, int]] | None:
         """The steps of a shortest walk to a goal that starts with one of the `first` steps."""
         starts = {2 * node + (step & 1): (step, node) for step, node in reversed(first)}
-        _, via, state = self._search(sorted(starts), ANY_EDGE, rules)
-        if state is None:
+        entered = [sum(single(s >> 1) for s in starts if s & 1 == mark) for mark in (0, 1)]
+        state, _, work = self._search(ANY_EDGE, (*entered, blocked, colliders, within, *cut, goals))
+        if state < 0:
             return None
         steps = []
         while state not in starts:
-            position, by_head = divmod(via[state] - 2, 2)
+            position, by_head = divmod(int(work[len(work) // 2 + state]), 2)
             steps.append((self.arcs[position] & 3, state >> 1))
             state = 2 * (bisect_right(self.offsets, position) - 1) + by_head
         return [starts[state], *reversed(steps)]
 
-    def _search(
-        self, states: list[int], edges: int, rules: bytes
-    ) -> tuple[bytearray, Sequence[int], int | None]:
-        global _interpreted_states
-        size = len(self.nodes)
-        via, queue = array("i", [0]) * (2 * size), array("i", [0]) * (2 * size)
-        for place, state in enumerate(states):
-            queue[place], via[state] = state, 1
-        reached = bytearray(size)
-        large = size >= _LARGE_GRAPH
-        walk = _compiled_walk() if large and _interpreted_states > _PATIENCE else _walk
-        place, found = walk(self.offsets, self.arcs, rules, edges, queue, len(states), via, reached)
-        if large and walk is _walk:
-            _interpreted_states += place
-        return reached, via, queue[place] if found else None
+    def _search(self, edges: int, sets: Sequence[NodeSet | None]) -> tuple[int, bytearray, Any]:
+        """Run the search on its eight sets, of which None is every node."""
+        width, size = self._width, len(self.nodes)
+        every, none = self._constants
+        packed = b"".join(
+            [s.to_bytes(width, "little") if s else none if s == 0 else every for s in sets]
+        )
+        marks = bytearray(3 * width)
+        if size >= _LARGE_GRAPH:
+            walk, empty = _compiled()
+            work = empty(4 * size)
+            return walk(*self._arrays, edges, packed, work, marks), marks, work
+        work = array("i", [0]) * (4 * size)
+        return _walk(self.offsets, self.arcs, edges, packed, work, marks), marks, work
+
+    @cached_property
+    def _arrays(self) -> tuple[Any, Any]:
+        import numpy as np
+
+        return np.asarray(self.offsets), np.asarray(self.arcs)
 
 
 def single(node: int) -> NodeSet:
     """The set of one node."""
-    return 1 << 8 * node
+    return 1 << node
 
 
-def members(nodes: NodeSet) -> Iterator[int]:
+def members(nodes: NodeSet) -> list[int]:
     """The numbers of the nodes in a set, in order."""
-    flags = nodes.to_bytes((nodes.bit_length() + 7) // 8, "little")
-    node = flags.find(1)
-    while node >= 0:
-        yield node
-        node = flags.find(1, node + 1)
+    found = []
+    while nodes:
+        found.append(node := nodes.bit_length() - 1)
+        nodes ^= 1 << node
+    return found[::-1]

@@ -19,6 +19,8 @@ class Separation:
     left: NodeSet
     right: NodeSet
     cut: tuple[NodeSet, NodeSet] = (0, 0)
+    ancestors: NodeSet = 0
+    """The two sides with their ancestors, if the caller has found them already."""
 
     def holds(self, given: NodeSet) -> bool:
         """Whether `given` blocks every path."""
@@ -62,6 +64,8 @@ class Separation:
                 yield taken
 
     def _relevant(self, given: NodeSet) -> NodeSet:
+        if self.ancestors and given & self.ancestors == given:
+            return self.ancestors
         return self.index.reach(self.left | self.right | given, PARENTS | NEIGHBOURS, cut=self.cut)
 
     def _side(self, start: NodeSet, given: NodeSet, within: NodeSet, until: NodeSet = 0) -> NodeSet:
@@ -69,6 +73,6 @@ class Separation:
         return self.index.reach(start, blocked=given, within=within, cut=self.cut, until=until)
 
     def _nearest(self, allowed: NodeSet, required: NodeSet, relevant: NodeSet) -> NodeSet | None:
-        given = allowed & ~self.left & ~self.right | required
+        given = allowed ^ allowed & (self.left | self.right) | required
         side = self._side(self.left, given, relevant, self.right)
         return None if side & self.right else side & given | required

@@ -88,7 +88,8 @@ class Structure:
         source = edges if isinstance(edges, Mapping) else self._edges
         kept = {n: self._nodes.get(n, _NONE) for n in (self.nodes if nodes is None else nodes)}
         kind = kind or ("mag" if self.kind == "mag" else None)
-        return self.from_edges({e: source.get(e, _NONE) for e in edges}, nodes=kept, kind=kind)
+        links = {Edge(*e) if e in self._edges else _as_edge(e): source.get(e, _NONE) for e in edges}
+        return type(self).__new__(type(self))._build(kept, links, kind)
 
     def with_role(self, role: str, names: Names) -> Self:
         """The graph with a role added to some nodes: `graph.with_role("latent", "income")`."""
@@ -100,7 +101,9 @@ class Structure:
 
     def _marking(self, role: str, names: Names, value: bool) -> Self:
         marked = {name: {**self._nodes[name], role: value} for name in self.known(names)}
-        return self.from_edges(self._edges, nodes={**self._nodes, **marked}, kind=self.kind)
+        return (
+            type(self).__new__(type(self))._build({**self._nodes, **marked}, self._edges, self.kind)
+        )
 
     def subgraph(self, names: Names) -> Self:
         """Some nodes and the edges among them."""

@@ -66,7 +66,7 @@ def causal_graph(graph: Graph, treatment: Names, outcome: Names) -> Graph:
         )
     graph = apply_meek_rules(graph)
     index = Index(graph.nodes, graph.edges)
-    x, y = index.set_of(as_names(treatment)), index.set_of(as_names(outcome))
+    x, y = index.set_of(treatment), index.set_of(outcome)
     for a, b in sorted(graph.undirected_edges):
         ends = single(index.number[a]) | single(index.number[b])
         if (

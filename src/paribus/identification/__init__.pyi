@@ -3,6 +3,8 @@ from .distribution import InterventionalDistribution as InterventionalDistributi
 from .distribution import columns_of as columns_of
 from .distribution import on_table as on_table
 from .estimand import Estimand as Estimand
+from .falsification import GraphCheck as GraphCheck
+from .falsification import check_graph as check_graph
 from .refusal import Obstructed as Obstructed
 from .refusal import Refusal as Refusal
 from .search import identify as identify

@@ -14,7 +14,7 @@ def rule_applies(
     2. An action may become an observation: P(y | do(x), do(z), w) = P(y | do(x), z, w).
     3. An action may be dropped: P(y | do(x), do(z), w) = P(y | do(x), w).
 
-    The probabilities are the whole population's; name a selected node in `given` to condition on it.
+    These are the whole population's probabilities; a selected node counts only if it is `given`.
     """
     check_choice("rule", rule, (1, 2, 3))
     if graph.kind != "dag":

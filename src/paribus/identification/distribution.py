@@ -51,7 +51,7 @@ def columns_of(estimand: Estimand, *, external: bool = False) -> tuple[str, ...]
 def on_table(
     estimand: Estimand, table: JointTable, external: JointTable | None = None
 ) -> Evaluation:
-    """P(outcomes | do(treatments), given), with axes for the treatments, the given, the outcomes."""
+    """P(outcomes | do(treatments), given), with axes for treatments, given and outcomes."""
     names = [*estimand.treatments, *estimand.given, *estimand.outcomes]
     return Evaluation(_formula(estimand), names, table, external)
 
@@ -242,7 +242,7 @@ def _discrete(data: Any, names: Sequence[str], design: Mapping[str, Any]) -> Dat
     for name in names:
         if complete[name].levels is None and complete[name].n_distinct > MOST_VALUES:
             raise DataError(
-                f"Column {name!r} has {complete[name].n_distinct:,} different values, and a formula "
-                "is evaluated on discrete data. Use estimate_effect, or group the values."
+                f"Column {name!r} has {complete[name].n_distinct:,} different values, and a "
+                "formula is evaluated on discrete data. Use estimate_effect, or group the values."
             )
     return complete

@@ -27,7 +27,7 @@ class Factor:
     names: tuple[str, ...]
     values: Floats
     undefined: Mask
-    pull: Callable[[Floats], list[tuple[Factor | None, Floats]]] = field(default=lambda _: [])
+    pull: Callable[[Floats], list[tuple[Factor, Floats]]] = field(default=lambda _: [])
 
     def shape_in(self, names: Sequence[str]) -> list[int]:
         sizes = dict(zip(self.names, self.values.shape, strict=True))
@@ -41,7 +41,7 @@ class Factor:
 
 
 class Algebra:
-    """Operations on factors whose axes have the given sizes. `tape` lists what was made, in order."""
+    """Operations on factors with axes of the given sizes. `tape` lists the results in order."""
 
     def __init__(self, sizes: Mapping[str, int]) -> None:
         self._sizes = sizes
@@ -85,7 +85,7 @@ class Algebra:
         no_a, no_b = (f.undefined.reshape(f.shape_in(names)) for f in (first, second))
         undefined = no_a & (no_b | (b != 0)) | no_b & (a != 0)
 
-        def pull(slope: Floats) -> list[tuple[Factor | None, Floats]]:
+        def pull(slope: Floats) -> list[tuple[Factor, Floats]]:
             return [
                 (first, first.folded(slope * b, names)),
                 (second, second.folded(slope * a, names)),

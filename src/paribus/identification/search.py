@@ -8,7 +8,7 @@ from paribus.graphs.adjustment import Question
 from paribus.graphs.edges import Names, as_names
 from paribus.identification.estimand import Estimand
 from paribus.identification.query import Query
-from paribus.identification.refusal import refuse
+from paribus.identification.refusal import Obstructed, Refusal
 from paribus.identification.strategies import (
     Obstacle,
     by_adjustment,
@@ -53,7 +53,7 @@ def identify(
         )
     if population == "selected" and (differs or outside or not graph.selected):
         raise GraphError(
-            'population="selected" needs a [selected] node, and no other population or external data.'
+            'population="selected" needs a [selected] node, and no differs= or external=.'
         )
     if outside and not (differs or graph.selected):
         raise GraphError(
@@ -74,7 +74,7 @@ def identify(
     if isinstance(route, Obstacle):
         if not acts and (found := by_adjustment(query, question)):
             return found
-        raise refuse(query, question, route)
+        raise Obstructed(Refusal(query, route))
     if population == "selected":
-        raise refuse(query, question, Obstacle("selected", graph, frozenset(), frozenset()))
+        raise Obstructed(Refusal(query, Obstacle("selected", frozenset(), frozenset())))
     return by_districts(query, route)

@@ -78,7 +78,7 @@ def _meets_difference(
     unset = index.everything ^ treatment
     ancestors = index.ancestors(outcome | known, within=unset)
     side = index.reach(outcome, blocked=known, within=ancestors)
-    # The new parent shares a family with each node that it points to, and with that node's district.
+    # The new parent shares a family with each node that it points to, and with its district.
     family = index.adjacent(index.reach(differs & ancestors, SIBLINGS, within=ancestors), PARENTS)
     return bool(side & family & ~known)
 
@@ -106,11 +106,10 @@ def by_front_door(query: Query, question: Question) -> Estimand | None:
 
 @dataclass(frozen=True)
 class Obstacle:
-    """A district whose factor no source gives: `nodes` of `graph` show why."""
+    """A district whose factor no source gives: `nodes` show why."""
 
     reason: str
     """`"hedge"`, `"selection"` or `"difference"`; `"selected"` if only adjustment was tried."""
-    graph: Graph
     district: frozenset[str]
     nodes: frozenset[str]
 
@@ -155,21 +154,25 @@ def plan(query: Query) -> Plan | Obstacle:
                 routes.append((outside, other))
                 continue
         if not route.blocked:
-            return Obstacle("difference", graph, names, index.names(district & changed))
+            return Obstacle("difference", names, index.names(district & changed))
         reason = "selection" if route.blocked & graph.selected_set else "hedge"
-        return Obstacle(reason, study, names, index.names(route.blocked))
+        return Obstacle(reason, names, index.names(route.blocked))
     return Plan(routes, index.names(needed) - wanted, bool(w))
 
 
 def by_districts(query: Query, found: Plan) -> Estimand:
     """The formula of a plan."""
+    graph = query.graph
+    none = graph.descendants(query.treatments).isdisjoint([*query.outcomes, *query.given])
+    if none and not (graph.selected or query.differs):
+        unmoved = Probability(frozenset(query.outcomes), frozenset(query.given))
+        return Estimand(query, "no effect", Product.of(unmoved))
     formula = Product({})
     for factors, route in found.routes:
         formula *= factors.factor(route.steps)
     formula = formula.summed(found.summed)
     if found.conditional:
         formula /= formula.summed(query.outcomes)
-    none = query.graph.descendants(query.treatments).isdisjoint([*query.outcomes, *query.given])
     return Estimand(query, "no effect" if none else "general", formula)
 
 

@@ -15,7 +15,7 @@ from paribus.identification.factors import Algebra, Factor
 
 @dataclass(frozen=True)
 class JointTable:
-    """Rows of codes (0, 1, ... below `sizes[name]`), each with a mass. The scale does not matter."""
+    """Rows of codes (0, 1, ... below `sizes[name]`), each with a mass. Scale does not matter."""
 
     codes: Mapping[str, Ints]
     sizes: Mapping[str, int]
@@ -47,6 +47,7 @@ class Evaluation:
     ) -> None:
         self._tables = {False: table, True: external}
         self._algebra = Algebra({**(external.sizes if external else {}), **table.sizes})
+        self._counted: dict[bool, list[tuple[Factor, Ints]]] = {False: [], True: []}
         self._known: dict[Term, Factor] = {}
         self.empty: list[tuple[bool, dict[str, int]]] = []
         """For each condition with a combination that no row has, (external, that combination)."""
@@ -57,20 +58,23 @@ class Evaluation:
         result = np.where(self._result.undefined, np.nan, self._result.values)
         self.values: Floats = result.transpose(self._axes)
 
-    def gradient(self, weights: Floats) -> Floats:
-        """The derivative of `sum(weights * values)` in the mass of each row of the table.
+    def gradient(self, weights: Floats, *, external: bool = False) -> Floats:
+        """The derivative of `sum(weights * values)` in each row's mass, in one of the tables.
 
         With masses that sum to one, this is the influence function of the plug-in estimate.
         """
-        table = self._tables[False]
+        table = self._tables[external]
         assert table is not None
-        slopes: dict[Factor | None, Floats] = {None: np.zeros(len(table.mass))}
+        slopes: dict[Factor, Floats] = {}
         slopes[self._result] = np.asarray(weights, dtype=float).transpose(np.argsort(self._axes))
         for factor in reversed(self._algebra.tape):
             if factor in slopes:
-                for source, slope in factor.pull(slopes.pop(factor)):
+                for source, slope in factor.pull(slopes[factor]):
                     slopes[source] = slopes[source] + slope if source in slopes else slope
-        return slopes[None]
+        total = np.zeros(len(table.mass))
+        for counts, cells in self._counted[external]:
+            total += slopes[counts].ravel()[cells] if counts in slopes else 0
+        return total
 
     def _factors(self, product: Product) -> list[Factor]:
         factors = []
@@ -93,8 +97,7 @@ class Evaluation:
         cells = np.ravel_multi_index([table.codes[name] for name in names], shape)
         counts = np.bincount(cells, table.mass, math.prod(shape)).reshape(shape).astype(float)
         joint = self._algebra.table(names, counts)
-        if not term.external:
-            joint.pull = lambda slope: [(None, slope.ravel()[cells])]
+        self._counted[term.external].append((joint, cells))
         margin = self._algebra.sum(joint, term.variables)
         if not margin.values.all():
             first = np.argwhere(margin.values == 0)[0].tolist()

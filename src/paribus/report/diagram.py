@@ -25,6 +25,7 @@ _EDGES: dict[str, tuple[str, dict[str, Any]]] = {
     "causal": ("causal path", {"color": BLUE, "linewidth": 2.4}),
     "fair": ("fair", {"color": GREEN, "linewidth": 1.7}),
     "unfair": ("unfair", {"color": "#B3124F", "linewidth": 3.0}),
+    "doubt": ("missing?", {"color": VERMILION, "linewidth": 2.4, "linestyle": ":"}),
     "obstruction": ("obstruction", {"color": "#8B1A1A", "linewidth": 2.8}),
 }
 _NODES: dict[str, tuple[str, dict[str, Any]]] = {
@@ -35,8 +36,8 @@ _NODES: dict[str, tuple[str, dict[str, Any]]] = {
     "latent": ("not measured", {"linestyle": (0, (3, 2)), "edgecolor": GREY}),
     "selected": ("selected on", {"facecolor": "#FCEFD0", "edgecolor": ORANGE, "linewidth": 2.8}),
 }
-_PLAIN_EDGE = {"color": GREY, "linewidth": 1.1, "linestyle": "-"}
-_PLAIN_NODE = {"facecolor": "white", "edgecolor": GREY, "linewidth": 1.1}
+_PLAIN_EDGE: dict[str, Any] = {"color": GREY, "linewidth": 1.1, "linestyle": "-"}
+_PLAIN_NODE: dict[str, Any] = {"facecolor": "white", "edgecolor": GREY, "linewidth": 1.1}
 
 
 def height(diagram: Diagram) -> float:
@@ -47,7 +48,7 @@ def height(diagram: Diagram) -> float:
 def draw(diagram: Diagram, axes: Axes) -> None:
     """Fill the axes' whole figure or subfigure with the diagram, and a key beneath it."""
     assert axes.figure is not None
-    width, tall = axes.figure.bbox.size / axes.figure.dpi
+    width, tall = (side / axes.figure.dpi for side in axes.figure.bbox.size)
     layout, scale, needed = _fit(diagram, width)
     key = _key(diagram)
     key_height = _key_height(key)
@@ -92,7 +93,7 @@ def _look(
 
 def _key(diagram: Diagram) -> list[Artist]:
     on_nodes = {style for node in diagram.nodes for style in node.styles}
-    on_edges = set()
+    on_edges: set[str] = set()
     for edge in diagram.edges:
         styles = _edge_styles(edge)
         on_edges.update([s for s in _EDGES if s in styles][-1:], styles & {"hidden"})

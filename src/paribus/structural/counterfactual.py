@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from paribus.data import Dataset, Mask, open_table
+from paribus.data import Dataset, Floats, Mask, open_table
 from paribus.errors import DataError, GraphError, NotEstimable, listing
 from paribus.structural.mechanisms import Array, Mechanism, Modified, label_array
 from paribus.structural.worlds import Counterfactuals
@@ -30,6 +30,8 @@ def counterfactual(
     along: Iterable[tuple[str, str]] | None = None,
     baseline: Mapping[str, Any] | None = None,
     draws: int | None = None,
+    counts: Any = None,
+    weights: Any = None,
     random_state: int = 0,
 ) -> Counterfactuals:
     """What each row's values would have been under `do`. One unit may be a mapping of values.
@@ -38,8 +40,8 @@ def counterfactual(
     its parent as it was, or as it would be under `baseline` (Pearl's 2001 path-specific effect).
 
     Discrete, latent and missing values leave a unit's noise uncertain, so there are `draws` of
-    each: by default 100,000 over all units, or 20 for each. Unobserved nodes are inferred from all the
-    observed ones by importance sampling.
+    each: by default 100,000 over all units, or 20 for each. Unobserved nodes are inferred from
+    the observed ones by importance sampling. `counts` and `weights` weigh rows in the summary.
     """
     if not do:
         raise DataError("Say what is changed, as in do={'treatment': 1}.")
@@ -61,7 +63,7 @@ def counterfactual(
     needed = {p for _, mechanism in used for p in mechanism.parents}
     needed |= {p for name in abducted for p in (name, *model.mechanisms[name].parents)}
 
-    dataset, observed, missing = _read(model, data)
+    dataset, observed, missing, mass = _read(model, data, counts, weights)
     n = len(dataset)
     incomplete = np.zeros(n, dtype=bool)
     for name in needed:
@@ -127,6 +129,7 @@ def counterfactual(
         edges,
         factual,
         values,
+        mass,
         frozenset(changing),
         tuple(assumptions),
         tuple(notes),
@@ -154,7 +157,9 @@ def _blanked(values: Array, missing: Mask) -> Array:
     return np.where(missing, None if values.dtype == object else np.nan, values)  # type: ignore[arg-type]
 
 
-def _read(model: StructuralModel, data: Any) -> tuple[Dataset, dict[str, Array], dict[str, Mask]]:
+def _read(
+    model: StructuralModel, data: Any, counts: Any, weights: Any
+) -> tuple[Dataset, dict[str, Array], dict[str, Mask], Floats]:
     """Every node's values in the model's own labels, with a stand-in wherever one is missing."""
     if isinstance(data, Mapping) and all(np.ndim(value) == 0 for value in data.values()):
         model.graph.known(data)
@@ -165,6 +170,10 @@ def _read(model: StructuralModel, data: Any) -> tuple[Dataset, dict[str, Array],
         model.graph.require_columns(source.names)
     names = [name for name in model.graph.nodes if name in source.names]
     dataset = Dataset.load(source, names)
+    # Rows of no weight are kept, so that the answer lines up with the user's table.
+    mass = np.zeros(len(dataset))
+    weighed = Dataset.load(source, names[:1], counts=counts, weights=weights)
+    mass[weighed.rows] = weighed.sampling.mass
     observed, missing = {}, {}
     for name, mechanism in model.mechanisms.items():
         column = dataset.columns.get(name)
@@ -176,7 +185,7 @@ def _read(model: StructuralModel, data: Any) -> tuple[Dataset, dict[str, Array],
         else:
             labels = [model.value_of(name, label) for label in column.labels]
             observed[name] = label_array(labels)[column.codes]
-    return dataset, observed, missing
+    return dataset, observed, missing, mass
 
 
 def _infer(
@@ -189,7 +198,7 @@ def _infer(
     draws: int,
     random_state: int,
 ) -> None:
-    """Fill `actual` with draws of the unobserved nodes given the observed, by likelihood weighting."""
+    """Fill `actual` with draws of the unobserved nodes given the rest (likelihood weighting)."""
     graph, n = model.graph, len(rows)
     streams = {name: model.stream(name, random_state, 3) for name in graph.nodes}
     chooser = model.stream("", random_state, 4)

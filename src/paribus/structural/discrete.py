@@ -67,7 +67,7 @@ class Categorical(Mechanism):
                 f"The probabilities of {listing(self.levels)} are {table[wrong][0].tolist()}. They "
                 "must be 0 or more and add up to 1."
             )
-        return np.maximum(table, 0)
+        return np.asarray(np.maximum(table, 0))
 
     def probabilities(self, values: Values, n: int) -> Floats:
         """The `table`, with an error where nothing is known."""
@@ -91,7 +91,7 @@ class Categorical(Mechanism):
             codes = rank[(noise[:, None] * cuts[:, -1:] >= cuts[:, :-1]).sum(axis=1)]
         else:  # Gumbel-max, as a race of exponential clocks.
             codes = (table / noise).argmax(axis=1)
-        return label_array(self.levels)[codes]
+        return np.asarray(label_array(self.levels)[codes])
 
     def abduct(self, values: Values, own: Array, rng: np.random.Generator) -> Array:
         n, codes = len(own), codes_in(own, self.levels, "A value")

@@ -23,6 +23,7 @@ from paribus.graphs.search import SIBLINGS
 from paribus.learning import CrossFitter, Fitted
 from paribus.learning.cells import MIN_CELL
 from paribus.runtime.threads import serial_blas
+from paribus.stats.independence_basis import is_discrete
 from paribus.structural.discrete import Categorical, Table
 from paribus.structural.mechanisms import (
     Additive,
@@ -35,8 +36,6 @@ from paribus.structural.mechanisms import (
 )
 
 KINDS = ("auto", "linear", "boosted", "discrete")
-# A numeric column with this many whole values or fewer is modelled by their probabilities.
-MOST_LEVELS = 10
 _MOST_TABLE_ROWS = 100_000
 
 
@@ -130,12 +129,6 @@ class _Regression:
         design, _ = self.features(columns).one_hot(drop_first=True)
         with serial_blas():
             return np.asarray(self.models[0].predict_proba(design).T)
-
-
-def is_discrete(column: Column) -> bool:
-    if column.levels is not None or column.n_distinct <= 2:
-        return True
-    return column.n_distinct <= MOST_LEVELS and all(isinstance(x, int) for x in column.labels)
 
 
 def fit_mechanisms(
@@ -274,10 +267,11 @@ def _linear(data: Dataset, name: str, parents: list[str]) -> Linear:
     left = iter(slopes.tolist())
     coefficients: dict[str, float | Mapping[Label, float]] = {}
     for parent in parents:
-        first, *others = data[parent].labels if data[parent].levels else [None]
-        coefficients[parent] = (
-            next(left) if first is None else {first: 0.0} | {label: next(left) for label in others}
-        )
+        if data[parent].levels is None:
+            coefficients[parent] = next(left)
+        else:
+            first, *others = data[parent].labels
+            coefficients[parent] = {first: 0.0} | {label: next(left) for label in others}
     residuals = _residuals(rest, mass)
     linear = Linear(coefficients, data.sampling.mean(rest), residuals)
     linear.deviation = residuals.deviation

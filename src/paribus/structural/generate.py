@@ -97,8 +97,8 @@ def random_model(
 def linear_model(graph: Graph | str | os.PathLike[str]) -> StructuralModel:
     """The linear model written on a graph: `x -> y [beta=2]`, and `y [intercept=1, noise=0.5]`.
 
-    `noise` is a standard deviation, by default 1. On a `<->` edge, `beta` is the covariance that the
-    hidden cause adds. A selected node is 0 or 1, with linear log odds.
+    `noise` is a standard deviation, by default 1. On a `<->` edge, `beta` is the covariance that
+    the hidden cause adds. A selected node is 0 or 1, with linear log odds.
     """
     graph = as_graph(graph)
     for link in graph.edges:

@@ -160,8 +160,8 @@ class StructuralModel(Result):
             kept, tried = kept + int(keep.sum()), tried + size
             if tried > _RAREST * (kept + 10):
                 raise NotEstimable(
-                    f"Fewer than one unit in {_RAREST:,} has the given values of {listing(wanted)}. "
-                    "Condition on discrete values that are less rare."
+                    f"Fewer than one unit in {_RAREST:,} has the given values of "
+                    f"{listing(wanted)}. Condition on discrete values that are less rare."
                 )
         return {name: np.concatenate([batch[name] for batch in batches])[:n] for name in shown}
 

@@ -37,25 +37,39 @@ def _quantities(name: str, worlds: Sequence[Array]) -> dict[str, list[Floats]]:
     }
 
 
-def _mean(values: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return float(known.mean()) if known.size else math.nan
+def _known(values: Array, mass: Floats | float) -> tuple[Floats, Floats]:
+    """The values that are not missing, and the share of the population that each stands for."""
+    numbers = values.astype(float)
+    present = ~np.isnan(numbers)
+    shares = np.broadcast_to(mass, numbers.shape)[present]
+    return numbers[present], shares / (shares.sum() or 1.0)
 
 
-def _panel(name: str, titles: Sequence[str], worlds: Sequence[Array]) -> Panel:
-    shares = {label: list(map(_mean, each)) for label, each in _quantities(name, worlds).items()}
+def _mean(values: Floats, mass: Floats | float = 1.0) -> float:
+    numbers, shares = _known(values, mass)
+    if not shares.any():
+        return math.nan
+    return float(numbers[0] + np.sum((numbers - numbers[0]) * shares))  # Exact for a constant.
+
+
+def _panel(
+    name: str, titles: Sequence[str], worlds: Sequence[Array], mass: Floats | float = 1.0
+) -> Panel:
+    shares = {
+        label: [_mean(v, mass) for v in each] for label, each in _quantities(name, worlds).items()
+    }
     if name in shares:
-        known = [v[~np.isnan(v)] for v in (values.astype(float).ravel() for values in worlds)]
-        pooled = np.concatenate(known)
+        known = [_known(values, mass) for values in worlds]
+        pooled = np.concatenate([v for v, _ in known])
         if len(distinct := np.unique(pooled)) > _MOST_LABELS:
-            edges = np.linspace(*np.quantile(pooled, [0.002, 0.998]), 41)
+            edges = np.linspace(np.quantile(pooled, 0.002), np.quantile(pooled, 0.998), 41)
             middles = (edges[1:] + edges[:-1]) / 2
             lines = [
-                Line(middles, np.histogram(v, edges)[0] / max(v.size, 1), title, i, dashed=i == 0)
-                for i, (title, v) in enumerate(zip(titles, known, strict=True))
+                Line(middles, np.histogram(v, edges, weights=w)[0], title, i, dashed=i == 0)
+                for i, (title, (v, w)) in enumerate(zip(titles, known, strict=True))
             ]
             return Panel(lines, name, "Share of units")
-        shares = {f"{name} = {x:g}": [_mean(1.0 * (v == x)) for v in known] for x in distinct}
+        shares = {f"{name} = {x:g}": [float(w[v == x].sum()) for v, w in known] for x in distinct}
     rows, width = list(shares)[:_MOST_LABELS], 0.8 / len(titles)
     places = np.arange(len(rows)) - 0.4 + width / 2
     bars = [
@@ -137,6 +151,7 @@ class Counterfactuals(Result):
     along: set[tuple[str, str]] | None
     factual: Mapping[str, Array]
     values: Mapping[str, Array]
+    mass: Floats
     changing: frozenset[str]
     assumptions: tuple[str, ...]
     """The forms of mechanism that the answer rests on, which no data can confirm."""
@@ -179,16 +194,19 @@ class Counterfactuals(Result):
             for label, (was, would) in _quantities(name, [self.factual[name], self[name]]).items():
                 would = np.where(np.isnan(was), np.nan, would)
                 rows.append(
-                    {"quantity": label, "factual": _mean(was), "counterfactual": _mean(would)}
+                    {
+                        "quantity": label,
+                        "factual": _mean(was, self.mass),
+                        "counterfactual": _mean(would, self.mass),
+                    }
                 )
         return rows
 
     def sections(self) -> Sequence[Section]:
         rows = [
-            [r["quantity"], *map(number, (r["factual"], r["counterfactual"]))]
-            + [number(r["counterfactual"] - r["factual"], signed=True)]
-            for r in self._rows()
-        ]  # fmt: skip
+            [label, number(was), number(would), number(would - was, signed=True)]
+            for label, was, would in (row.values() for row in self._rows())
+        ]
         units = next(iter(self.values.values())).shape[1]
         caption = f"{units:,} unit{'s' * (units > 1)}"
         caption += f", with {self.draws:,} draws for each." if self.draws > 1 else "."
@@ -197,7 +215,9 @@ class Counterfactuals(Result):
             caption += f" The change acts only along {edges}."
         titles = ["As it was", "Would have been"]
         drawn = [name for name in self._shown() if name not in self.acted_on][-_MOST_PANELS:]
-        panels = [_panel(name, titles, [self.factual[name], self[name]]) for name in drawn]
+        panels = [
+            _panel(name, titles, [self.factual[name], self[name]], self.mass) for name in drawn
+        ]
         table = Table(["Mean or share", *titles, "Change"], rows, caption)
         sections = [Section("Answer", [table, *[Chart(panels)] * bool(panels)])]
         if self.assumptions:
