@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from paribus.heterogeneity import bags, ensemble
+from paribus.heterogeneity import bags, ensemble, leaves
 from paribus.heterogeneity.binning import MISSING, find_bins
 from tests.heterogeneity import oracle
 
@@ -29,7 +29,7 @@ def training_set(seed, n=400, *, gaps=False, weights=False, instrument=False, cl
 
 
 def members(bits, n):
-    return np.flatnonzero(np.unpackbits(bits)[:n])
+    return np.flatnonzero(np.unpackbits(bits, bitorder="little")[:n])
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -38,10 +38,11 @@ def test_a_tree_matches_the_brute_force_grower(seed, variant):
     features, training = training_set(seed, **({variant: True} if variant else {}))
     rows = np.arange(400, dtype=np.uint32)
     choosing, filling = rows[:200], rows[200 : 240 if seed else 400]  # 40 rows force pruning
-    tree = bags.grow_tree(training, choosing, filling, seed, np.zeros(3))
+    bits = np.packbits(np.isin(rows, filling), bitorder="little")
+    tree = bags.grow_tree(training, choosing, bits, seed, np.zeros(3))
     expected = oracle.neighbour_weights(features, training.values, choosing, filling, 5)
     assert len(tree.splits) >= 3
-    found = tree.moments[tree.route(training.codes, rows), :2]
+    found = tree.moments[leaves.route(*tree[:2], training.offsets, training.codes, rows), :2]
     np.testing.assert_allclose(found, expected @ training.values[:, :2], atol=1e-5)
 
 
@@ -51,7 +52,7 @@ def test_a_forest_matches_the_brute_force_forest_out_of_bag():
     y, w = training.values[:, :2].T
     matrices, out = [], []
     for number in range(n_bags):
-        bag = bags.grow_bag(training, 3, number)
+        bag = bags.grow_bag(training, bags.bag_seeds(3, n_bags), number)
         drawn = np.setdiff1d(np.arange(n), members(bag.left_out, n))
         out.append(~np.isin(np.arange(n), drawn))
         for bits in bag.filling:
@@ -80,13 +81,22 @@ def test_clusters_stay_whole_in_every_draw():
     cluster = np.random.default_rng(0).permutation(np.arange(400) % 40)
     _, training = training_set(0, cluster=cluster)
     for number in range(4):
-        bag = bags.grow_bag(training, 0, number)
+        bag = bags.grow_bag(training, bags.bag_seeds(0, 4), number)
         left_out, *fillings = (members(bits, 400) for bits in (bag.left_out, *bag.filling))
         assert [len(rows) for rows in (left_out, *fillings)] == [200, 100, 100]
         for rows in (left_out, *fillings):
             assert len(np.unique(cluster[rows])) == len(rows) / 10
         assert not np.intersect1d(left_out, fillings).size
         assert not np.array_equal(*fillings)
+
+
+def test_every_half_sample_is_equally_likely():
+    _, training = training_set(0, 6)
+    seeds = bags.bag_seeds(0, 4000)
+    drawn = [bags.grow_bag(training, seeds, number).left_out[0] for number in range(0, 4000, 2)]
+    counts = np.unique(drawn, return_counts=True)[1]
+    assert len(counts) == 20
+    assert stats.chisquare(counts).pvalue > 0.01
 
 
 @pytest.mark.parametrize("across", [-0.3, -0.02, 0.0, 0.05, 0.5])

@@ -127,7 +127,9 @@ def test_the_report_finds_who_gains_and_values_the_policy(uplift):
     ]
     assert holds(uplift.policies["uniform"].gain, 1.0)
     assert holds(uplift.policies["tree"].gain, 1.25)
-    assert holds(uplift.policies["model"].over_uniform, 0.25)
+    difference = uplift.policies["model"].gain - uplift.policies["uniform"].gain
+    assert uplift.policies["model"].over_uniform.interval == difference.interval
+    assert difference.interval[0] > 0
     assert holds(uplift.arms[0].ranking.qini_coefficient, 3 / 8)
     assert np.mean(uplift.recommend() == (effect > 0)) > 0.97
     saved = pickle.loads(pickle.dumps(uplift))

@@ -1,12 +1,13 @@
 """Honest trees in little bags: two trees share each half-sample (Athey et al. 2019, section 4).
 
-Each bag has a random stream of its own, and each row adds up its bags in order, so nothing depends
+Each bag has seeds of its own, and each row adds up its bags in order, so nothing depends
 on the number of threads.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +16,9 @@ from paribus.data import Floats, Ints
 from paribus.data.sampling import generator
 from paribus.heterogeneity import grower, leaves
 from paribus.heterogeneity.binning import sort_rows
-from paribus.heterogeneity.grower import OUTCOME, TREATMENT, WEIGHT, Codes, Rows
+from paribus.heterogeneity.draws import Bits, draw_bag
+from paribus.heterogeneity.grower import WEIGHT, Codes, Rows
 from paribus.runtime.threads import parallel_map, thread_count
-
-Bits = NDArray[np.uint8]
 
 # Rows that go down the trees together: enough to outweigh a call, few enough to stay in cache.
 MIN_BLOCK, MAX_BLOCK = 2048, 65_536
@@ -26,6 +26,7 @@ MIN_BLOCK, MAX_BLOCK = 2048, 65_536
 LEVEL_PRIOR_ROWS = 5
 # Keeps the bags' random streams apart from those of the folds.
 STREAM = 1000
+NO_EFFECTS = np.empty(0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +53,10 @@ class Training:
         return np.where(self.levels > 0, np.cumsum(self.levels) - self.levels, -1)
 
     @cached_property
+    def n_levels(self) -> int:
+        return int(self.levels.sum())
+
+    @cached_property
     def usable(self) -> NDArray[np.bool_]:
         return self.values[:, WEIGHT] > 0
 
@@ -59,22 +64,16 @@ class Training:
     def n_clusters(self) -> int:
         return len(self.values) if self.cluster is None else int(self.cluster.max()) + 1
 
-    def members(self, clusters: Ints) -> NDArray[np.bool_]:
-        """Which rows belong to these clusters."""
-        chosen = np.zeros(self.n_clusters, dtype=bool)
-        chosen[clusters] = True
-        return chosen if self.cluster is None else chosen[self.cluster]
+    @cached_property
+    def blocks(self) -> Ints:
+        """Each row's cluster, or the row itself."""
+        return np.arange(len(self.values)) if self.cluster is None else np.array(self.cluster)
 
 
-@dataclass(frozen=True, eq=False)
-class Tree:
+class Tree(NamedTuple):
     splits: leaves.Splits
     ranks: Codes
-    offsets: NDArray[np.int64]
     moments: leaves.Moments
-
-    def route(self, codes: Codes, rows: Rows) -> Rows:
-        return leaves.route(self.splits, self.ranks, self.offsets, codes, rows)
 
 
 Pair = tuple[Tree, Tree]
@@ -82,20 +81,12 @@ Pair = tuple[Tree, Tree]
 
 @dataclass(frozen=True, eq=False)
 class Bag:
-    """Two trees, with the rows that neither saw and the rows that fill each one's leaves."""
+    """Two trees, with the rows that fill each one's leaves and the rows that neither saw."""
 
     trees: Pair
+    filling: Bits
     left_out: Bits
-    filling: tuple[Bits, Bits]
     credit: Floats
-
-
-def rows_of(mask: NDArray[np.bool_]) -> Rows:
-    return mask.nonzero()[0].astype(np.uint32)
-
-
-def _unpack(bits: Bits) -> Rows:
-    return rows_of(np.unpackbits(bits).view(bool))
 
 
 def _rank_levels(training: Training, codes: Codes, order: Rows, values: Floats) -> Codes:
@@ -103,8 +94,8 @@ def _rank_levels(training: Training, codes: Codes, order: Rows, values: Floats) 
 
     Sorting levels again in every node would let a category of pure noise win most splits.
     """
-    ranks = np.empty(training.levels.sum(), np.uint16)
-    if len(ranks) == 0:
+    ranks = np.zeros(training.n_levels, np.uint16)
+    if len(ranks) == 0 or len(values) == 0:
         return ranks
     size = len(values)
     work = np.zeros((size, 3))
@@ -120,65 +111,54 @@ def _rank_levels(training: Training, codes: Codes, order: Rows, values: Floats) 
     return ranks
 
 
-def grow_tree(training: Training, choosing: Rows, filling: Rows, seed: int, credit: Floats) -> Tree:
+def fill(training: Training, tree: Tree, filling: Bits, effects: Floats = NO_EFFECTS) -> None:
+    splits, ranks, moments = tree
+    codes, values = training.codes, training.values
+    leaves.fill(splits, ranks, training.offsets, moments, codes, filling, values, effects)
+
+
+def grow_tree(training: Training, choosing: Rows, filling: Bits, seed: int, credit: Floats) -> Tree:
     """A tree whose splits come from `choosing`, and its leaves' moments from `filling`."""
     codes, order = grower.gather(training.codes, training.order, choosing)
     values = training.values.take(choosing, axis=0)
-    offsets = training.offsets
-    ranks = np.zeros(training.levels.sum(), np.uint16)
-    if len(choosing):
-        ranks = _rank_levels(training, codes, order, values)
+    ranks = _rank_levels(training, codes, order, values)
     splits, contrasts = grower.grow(
         order, codes, values, training.min_rows, training.candidates, seed
     )
-    reached = leaves.route(splits, ranks, offsets, training.codes, filling)
-    leaves.credit(splits, contrasts, reached, filling, training.values, credit)
-    splits = leaves.prune(splits, reached)
-    tree = Tree(splits, ranks, offsets, np.empty((len(splits) + 1, 3), np.float32))
-    reached = tree.route(training.codes, filling)
-    for column in (OUTCOME, TREATMENT):
-        tree.moments[:, column] = leaves.leaf_covariances(
-            reached, len(tree.moments), filling, training.values, training.values[:, column]
-        )
-    # Until `smooth` replaces it, this makes the bias correction zero.
-    tree.moments[:, leaves.SMOOTHED] = tree.moments[:, OUTCOME]
+    splits = leaves.try_out(
+        splits, contrasts, ranks, training.offsets, training.codes, filling, training.values, credit
+    )
+    tree = Tree(splits, ranks, np.empty((len(splits) + 1, 3), np.float32))
+    fill(training, tree, filling)
     return tree
 
 
-def grow_bag(training: Training, random_state: int, number: int) -> Bag:
-    """Draw half of the clusters, and halve them afresh for each of two honest trees.
+def bag_seeds(random_state: int, n_bags: int) -> NDArray[np.int64]:
+    """For each bag, the seeds of its half-sample, of its trees' halves and of their features.
 
-    Bags 2k and 2k + 1 draw opposite halves, so every row is out of bag in even a tiny forest.
+    Bags 2k and 2k + 1 take opposite halves, so every row is out of bag in even a tiny forest.
     """
-    size = training.n_clusters // 2
-    shuffled = generator(random_state, STREAM, number // 2).permutation(training.n_clusters)
-    half = shuffled[-size:] if number % 2 else shuffled[:size]
-    rng = generator(random_state, STREAM + 1, number)
-    drawn = training.members(half)
+    seeds = generator(random_state, STREAM).integers(2**63, size=(n_bags, 5))
+    seeds[1::2, 0] = seeds[:-1:2, 0]
+    return seeds
+
+
+def grow_bag(training: Training, seeds: NDArray[np.int64], number: int) -> Bag:
+    """Draw half of the clusters, and halve them afresh for each of two honest trees."""
+    rows, counts, sets = draw_bag(
+        training.blocks, training.n_clusters, training.usable, seeds[number], number % 2 == 1
+    )
     credit = np.zeros(len(training.codes))
-    trees, fillings = [], []
-    for second in (False, True):
-        if second:
-            rng.shuffle(half)
-        choosing = training.members(half[: len(half) // 2]) & training.usable
-        filling = drawn & training.usable & ~choosing
-        seed = int(rng.integers(2**63))
-        trees.append(grow_tree(training, rows_of(choosing), rows_of(filling), seed, credit))
-        fillings.append(np.packbits(filling))
-    return Bag((trees[0], trees[1]), np.packbits(~drawn), (fillings[0], fillings[1]), credit)
-
-
-def smooth(training: Training, bag: Bag, column: Floats) -> None:
-    """Give the bag's leaves their third moment: the instrument's covariance with `column`."""
-    for tree, bits in zip(bag.trees, bag.filling, strict=True):
-        rows = _unpack(bits)
-        tree.moments[:, leaves.SMOOTHED] = leaves.leaf_covariances(
-            tree.route(training.codes, rows), len(tree.moments), rows, training.values, column
-        )
+    first, second = (
+        grow_tree(training, rows[k, : counts[k]], sets[k], int(seeds[number, 3 + k]), credit)
+        for k in (0, 1)
+    )
+    return Bag((first, second), sets[:2], sets[2], credit)
 
 
 def add_up(
     pairs: Sequence[Pair],
+    offsets: NDArray[np.int64],
     codes: Codes,
     left_out: Sequence[Bits] | None,
     n_jobs: int | None,
@@ -188,17 +168,13 @@ def add_up(
     size = codes.shape[1]
     sums = np.zeros((size, leaves.N_SUMS))
     block = int(np.clip(-(-size // thread_count(n_jobs)), MIN_BLOCK, MAX_BLOCK))
-    block += -block % 8  # whole bytes of `left_out`
+    sets = left_out or [np.full((size + 7) // 8, 255, np.uint8)] * len(pairs)
 
     def add(start: int, batch: range) -> None:
         end = min(start + block, size)
-        rows = np.arange(start, end, dtype=np.uint32)
         for number in batch:
-            if left_out is not None:
-                rows = _unpack(left_out[number][start // 8 : (start + block) // 8]) + start
-            one, two = pairs[number]
-            at_one, at_two = one.route(codes, rows), two.route(codes, rows)
-            leaves.add_bag(sums, rows, one.moments, at_one, two.moments, at_two)
+            first, second = pairs[number]
+            leaves.add_bag(sums, codes, sets[number], start, end, offsets, *first, *second)
         advance(len(batch) * (end - start) / (len(pairs) * size))
 
     # Batches of bags keep each task short, so that an interrupt is answered at once.

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import erfcx
 
 from paribus.data import Floats, Sampling
@@ -22,6 +23,8 @@ from paribus.runtime.threads import parallel_map
 SLOPE_PRIOR = 1.0
 # The shares of the time that go to growing, and to each later pass, for the progress bar.
 GROWING, PASS = 0.85, 0.05
+# A thread takes bags in batches of about this many rows, which is some hundredths of a second.
+ROWS_PER_TASK = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,12 +123,13 @@ class Ensemble:
     """The trees of one contrast, and what they say of the training rows out of bag."""
 
     pairs: list[bags.Pair]
+    offsets: NDArray[np.int64]
     calibration: Calibration
     out_of_bag: Local
     credit: Floats
 
     def at(self, codes: Codes, n_jobs: int | None, advance: Callable[[float], None]) -> Local:
-        return solve(bags.add_up(self.pairs, codes, None, n_jobs, advance))
+        return solve(bags.add_up(self.pairs, self.offsets, codes, None, n_jobs, advance))
 
 
 def fit_ensemble(
@@ -138,25 +142,41 @@ def fit_ensemble(
     advance: Callable[[float], None],
 ) -> Ensemble:
     """Grow the bags and find the out-of-bag effects. Progress adds up to 1."""
-    training.order  # noqa: B018  (sorted once, before the threads start)
+    _ = training.order  # sorted once, before the threads start
+    seeds = bags.bag_seeds(random_state, n_bags)
+    size = max(1, ROWS_PER_TASK // len(training.values))
+    batches = [range(start, min(start + size, n_bags)) for start in range(0, n_bags, size)]
 
-    def grow(number: int) -> bags.Bag:
-        bag = bags.grow_bag(training, random_state, number)
-        advance(GROWING / n_bags)
-        return bag
+    def grow(batch: range) -> list[bags.Bag]:
+        done = [bags.grow_bag(training, seeds, number) for number in batch]
+        advance(GROWING * len(batch) / n_bags)
+        return done
 
-    grown = parallel_map(grow, range(n_bags), n_jobs)
+    grown = [bag for done in parallel_map(grow, batches, n_jobs) for bag in done]
     pairs, left_out = [bag.trees for bag in grown], [bag.left_out for bag in grown]
 
     def out_of_bag() -> Local:
-        sums = bags.add_up(pairs, training.codes, left_out, n_jobs, lambda s: advance(s * PASS))
-        return solve(sums)
+        return solve(
+            bags.add_up(
+                pairs,
+                training.offsets,
+                training.codes,
+                left_out,
+                n_jobs,
+                lambda s: advance(s * PASS),
+            )
+        )
+
+    def smooth(batch: range) -> None:
+        for number in batch:
+            for tree, filling in zip(pairs[number], grown[number].filling, strict=True):
+                bags.fill(training, tree, filling, local.plain)
+        advance(PASS * len(batch) / n_bags)
 
     local, calibration = out_of_bag(), Calibration()
     if calibrated:
-        column = training.values[:, TREATMENT] * local.plain
-        parallel_map(lambda bag: bags.smooth(training, bag, column), grown, n_jobs)
-        advance(PASS)
+        parallel_map(smooth, batches, n_jobs)
         local = out_of_bag()
         calibration = calibrate(local, training)
-    return Ensemble(pairs, calibration, local, np.sum([bag.credit for bag in grown], axis=0))
+    credit = np.sum([bag.credit for bag in grown], axis=0)
+    return Ensemble(pairs, training.offsets, calibration, local, credit)

@@ -13,10 +13,14 @@ from paribus.data import Dataset, Features, Floats, Schema, as_names, open_table
 from paribus.data.sources import column_of
 from paribus.effects.overlap import refuse_copies, require_overlap
 from paribus.effects.question import Question
-from paribus.errors import DataError
+from paribus.errors import DataError, NotEstimable
+from paribus.heterogeneity.centring import treated_chance
 from paribus.heterogeneity.fitting import require_enough
 from paribus.heterogeneity.nuisances import ModelStudy
 from paribus.runtime.output import csv_text, write_text
+
+# The share of the treatment's variance that the features must leave unexplained.
+MIN_FREE_CHOICE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +38,17 @@ class Inputs:
         require_enough(study.sampling)
         refuse_copies(study)
         require_overlap(study, study.assignment)
+        for pair in study.arms.pairs:
+            chance, inside = treated_chance(study, pair), np.isin(study.arms.codes, pair)
+            mass = study.sampling.mass * inside
+            share = np.average(study.arms.codes == pair[0], weights=mass)
+            left = np.average(chance * (1 - chance), weights=mass) / (share * (1 - share))
+            if left < MIN_FREE_CHOICE:
+                raise NotEstimable(
+                    f"These data cannot support per-row effects of {study.arms.versus(pair)}: the "
+                    f"features decide {1 - left:.0%} of the choice between them. Leave out any "
+                    "that follows from the treatment, or keep the units that could have had either."
+                )
         return study
 
 

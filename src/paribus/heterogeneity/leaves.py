@@ -8,6 +8,7 @@ from numpy import uint64 as index
 from numpy.typing import NDArray
 
 from paribus.heterogeneity.binning import MISSING
+from paribus.heterogeneity.draws import Bits
 from paribus.heterogeneity.grower import (
     CUT,
     FEATURE,
@@ -31,6 +32,16 @@ Moments = NDArray[np.float32]
 # the treatment times the first pass's effects. A row's sums of them go on with the number of bags,
 # then three products across a bag's two trees and three within each tree.
 SMOOTHED, BAGS, ACROSS, WITHIN, N_SUMS = 2, 3, 4, 7, 10
+
+
+@njit
+def unpack(bits: Bits, start: int, end: int) -> Rows:
+    """The rows of a set that lie from `start` up to `end`."""
+    rows, count = np.empty(end - start + 1, np.uint32), index(0)
+    for row in range(start, end):
+        rows[count] = row
+        count += index((bits[index(row >> 3)] >> (row & 7)) & 1)
+    return rows[:count]
 
 
 @njit
@@ -121,25 +132,38 @@ def prune(splits: Splits, leaves: Rows) -> Splits:
 
 
 @njit
-def leaf_covariances(
-    leaves: Rows, leaf_count: int, rows: Rows, values: Floats, column: Floats
-) -> Moments:
-    """In each leaf, the weighted covariance of the instrument with `column`."""
-    sums = np.zeros((leaf_count, 5))
+def fill(
+    splits: Splits,
+    ranks: Codes,
+    offsets: NDArray[np.int64],
+    moments: Moments,
+    codes: Codes,
+    filling: Bits,
+    values: Floats,
+    effects: Floats,
+) -> None:
+    """Give each leaf its `moments`, as weighted covariances among the rows in `filling`.
+
+    Until there are first-pass `effects`, the smoothed moment is the outcome's: no correction.
+    """
+    rows = unpack(filling, np.int64(0), len(values))
+    leaves = route(splits, ranks, offsets, codes, rows)
+    sums = np.zeros((len(moments), 3, 3))
     for position in range(len(rows)):
         row, leaf = rows[position], leaves[position]
+        y, w = values[row, OUTCOME], values[row, TREATMENT]
         weight, z = values[row, WEIGHT], values[row, INSTRUMENT]
-        sums[leaf, 0] += 1
-        sums[leaf, 1] += weight
-        sums[leaf, 2] += weight * z
-        sums[leaf, 3] += weight * column[row]
-        sums[leaf, 4] += weight * z * column[row]
-    moments = np.zeros(leaf_count, np.float32)
-    for leaf in range(leaf_count):
-        if sums[leaf, 0] >= 2:
-            product = sums[leaf, 4] - sums[leaf, 2] * sums[leaf, 3] / sums[leaf, 1]
-            moments[leaf] = product / (sums[leaf, 0] - 1)
-    return moments
+        sums[leaf, 2, 0] += 1
+        sums[leaf, 2, 1] += weight
+        sums[leaf, 2, 2] += weight * z
+        for column, value in enumerate((y, w, w * effects[row] if len(effects) else y)):
+            sums[leaf, 0, column] += weight * value
+            sums[leaf, 1, column] += weight * value * z
+    for leaf in range(len(moments)):
+        count, mean_z = sums[leaf, 2, 0], sums[leaf, 2, 2] / sums[leaf, 2, 1]
+        for column in range(3):
+            product = sums[leaf, 1, column] - mean_z * sums[leaf, 0, column]
+            moments[leaf, column] = product / (count - 1) if count >= 2 else 0.0
 
 
 @njit
@@ -171,10 +195,42 @@ def credit(
 
 
 @njit
+def try_out(
+    splits: Splits,
+    contrasts: Floats,
+    ranks: Codes,
+    offsets: NDArray[np.int64],
+    codes: Codes,
+    filling: Bits,
+    values: Floats,
+    earned: Floats,
+) -> Splits:
+    """Send fresh rows down a new tree, to credit its features and to prune it."""
+    rows = unpack(filling, np.int64(0), len(values))
+    leaves = route(splits, ranks, offsets, codes, rows)
+    credit(splits, contrasts, leaves, rows, values, earned)
+    return prune(splits, leaves)
+
+
+@njit
 def add_bag(
-    sums: Floats, rows: Rows, first: Moments, at_first: Rows, second: Moments, at_second: Rows
+    sums: Floats,
+    codes: Codes,
+    among: Bits,
+    start: int,
+    end: int,
+    offsets: NDArray[np.int64],
+    first_splits: Splits,
+    first_ranks: Codes,
+    first: Moments,
+    second_splits: Splits,
+    second_ranks: Codes,
+    second: Moments,
 ) -> None:
-    """Add the leaves that each of `rows` reaches in a bag's two trees to that row's sums."""
+    """Add the leaves that some rows reach in a bag's two trees to those rows' sums."""
+    rows = unpack(among, start, end)
+    at_first = route(first_splits, first_ranks, offsets, codes, rows)
+    at_second = route(second_splits, second_ranks, offsets, codes, rows)
     for position in range(len(rows)):
         row, one, two = rows[position], at_first[position], at_second[position]
         for column in range(BAGS):

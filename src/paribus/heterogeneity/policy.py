@@ -15,7 +15,8 @@ from paribus.data import Features, Floats, Ints, Mask
 from paribus.data.column import as_label
 from paribus.runtime.threads import serial_blas
 
-MAX_CUTS = 20
+# Cuts for each number: as many as the questions allow, within these limits.
+CUTS = (20, 100)
 MAX_QUESTIONS = 400
 # A rule must cover this share of the population and this many rows: it describes no individual.
 MIN_SHARE, MIN_ROWS = 0.02, 20
@@ -102,13 +103,13 @@ class Rule:
         return covered
 
 
-def _round_cuts(values: Floats) -> Floats:
+def _round_cuts(values: Floats, n_cuts: int) -> Floats:
     """Cuts near the quantiles, with no more digits than they need."""
     distinct = np.unique(values)
-    if len(distinct) <= MAX_CUTS:
+    if len(distinct) <= n_cuts:
         return distinct[:-1]
-    quantiles = np.unique(np.quantile(values, np.arange(1, MAX_CUTS) / MAX_CUTS, method="lower"))
-    if len(quantiles) == 1:
+    quantiles = np.unique(np.quantile(values, np.arange(1, n_cuts) / n_cuts, method="lower"))
+    if len(quantiles) <= 2:
         return quantiles
     digits = 1 - np.floor(np.log10(np.gradient(quantiles) * 2)).astype(int)
     return np.unique([round(float(q), int(d)) for q, d in zip(quantiles, digits, strict=True)])
@@ -116,12 +117,12 @@ def _round_cuts(values: Floats) -> Floats:
 
 def _questions(features: Features, gains: Floats, mass: Floats) -> list[Question]:
     """The questions worth trying: all, or those that best part the gains if there are too many."""
-    questions = []
+    questions, n_cuts = [], int(np.clip(MAX_QUESTIONS // len(features.schema.names), *CUTS))
     for feature, (levels, column) in enumerate(
         zip(features.schema.levels, features.matrix.T, strict=True)
     ):
         known = column[~np.isnan(column)]
-        values = _round_cuts(known) if levels is None else np.unique(known)
+        values = _round_cuts(known, n_cuts) if levels is None else np.unique(known)
         questions += [Question(feature, float(value)) for value in values]
         if len(known) < len(column):
             questions.append(Question(feature, np.nan, or_missing=True))
