@@ -1,4 +1,9 @@
+from .bounds import EffectBounds as EffectBounds
 from .bounds import effect_bounds as effect_bounds
 from .choice import estimate_by_route as estimate_by_route
+from .instrument_result import InstrumentEffect as InstrumentEffect
 from .mediation import estimate_mediation as estimate_mediation
+from .mediation_result import Mediation as Mediation
 from .nested import NestedMeans as NestedMeans
+from .result import RouteEffect as RouteEffect
+from .weak import ConfidenceSet as ConfidenceSet

@@ -14,9 +14,13 @@ from typing import Any
 import numpy as np
 
 from paribus.data import Dataset, Floats, Ints, Mask, Sampling
+from paribus.data.sources import Source
 from paribus.effects.overlap import Support
+from paribus.effects.question import Question
 from paribus.effects.routes.weighting import correction, inverse_weights, require_support, support
+from paribus.effects.study import Study
 from paribus.effects.targets import TINY
+from paribus.errors import DataError
 from paribus.learning import CrossFitter
 from paribus.learning.task import Fitted
 from paribus.stats.estimate import Estimate
@@ -41,6 +45,21 @@ class NestedMeans:
     random_state: int = 0
     n_jobs: int | None = None
     _fits: dict[int, tuple[Floats, Fitted]] = field(default_factory=dict, init=False, repr=False)
+
+    @classmethod
+    def of(cls, study: Study, mediators: tuple[str, ...]) -> NestedMeans:
+        arms, question = study.arms, study.question
+        return cls(
+            study.dataset,
+            arms.codes,
+            tuple(arms.say(arm) for arm in range(len(arms.labels))),
+            study.outcome.values,
+            mediators,
+            study.covariates,
+            question.learner,
+            question.random_state,
+            question.n_jobs,
+        )
 
     @property
     def sampling(self) -> Sampling:
@@ -85,6 +104,19 @@ class NestedMeans:
     def model(self) -> Fitted:
         """The mean outcome, given the arm, the mediators and the confounders."""
         return self.after.fit(self.outcome, arms=self.arms)
+
+    @property
+    def residuals(self) -> Floats:
+        return self.outcome - self.model.held_out
+
+    @property
+    def description(self) -> str:
+        if self.model.exact:
+            return "Means were taken within each stratum and averaged, with no model."
+        return (
+            "A multiply robust score was cross-fitted in five folds, with the outcome modelled by "
+            f"{self.model.description}."
+        )
 
     def _averaged(self, arm: int) -> tuple[Floats, Fitted]:
         """The model's prediction under `arm`, and its mean over the mediators of each arm."""
@@ -152,3 +184,20 @@ class NestedMeans:
             + correction(inner - averaged, of_mediators, outer, sampling)
             + correction(self.outcome - inner, of_outcome, self.model, sampling)
         )
+
+
+def load_mediators(
+    question: Question, source: Source, mediators: tuple[str, ...], others: tuple[str, ...]
+) -> tuple[Dataset, bool]:
+    """The unfolded rows that have every mediator, and whether any row lacked one.
+
+    A missing mediator cannot be a value of its own: its effect would pass for a direct one.
+    """
+    loaded = question.load(source, [*mediators, *others])
+    dataset = loaded.complete(*mediators)
+    for name in mediators:
+        if dataset[name].n_distinct < 2:
+            raise DataError(
+                f"The mediator {name!r} is the same in every row, so it carries nothing. Check it."
+            )
+    return dataset.unfolded(), len(dataset) < len(loaded)

@@ -8,7 +8,7 @@ import numpy as np
 
 from paribus.data import Floats, Mask, Sampling
 from paribus.effects.overlap import Support, tolerated_share, unsupported_rows
-from paribus.effects.scores import normalised
+from paribus.effects.scores import normalised, self_weight_inflation
 from paribus.effects.targets import TINY
 from paribus.errors import NotEstimable
 from paribus.learning.task import Fitted
@@ -27,13 +27,8 @@ def inverse_weights(
 def correction(residual: Floats, weights: Floats, model: Fitted, sampling: Sampling) -> Estimate:
     """The weighted mean of a model's residuals, which cancels its error to first order."""
     mean = Estimate.mean(residual, sampling, weights)
-    if model.exact:
-        return Estimate(mean.estimate, mean.influence * model.inflation, sampling)
-    # The weights are normalised, so a heavy row pulls its own residual toward zero.
-    share = sampling.mass * weights / sampling.units
-    if sampling.cluster is not None:
-        share = np.bincount(sampling.cluster, share * sampling.units)[sampling.cluster]
-    return Estimate(mean.estimate, mean.influence / np.maximum(1 - share, 0.1), sampling)
+    inflation = model.inflation if model.exact else self_weight_inflation(weights, sampling)
+    return Estimate(mean.estimate, mean.influence * inflation, sampling)
 
 
 def support(
