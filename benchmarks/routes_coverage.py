@@ -14,7 +14,7 @@ from scipy.special import expit
 import paribus as pb
 from benchmarks.harness import header, row
 
-N = 1000
+N = 2000
 DESIGNS = {}
 
 
@@ -70,7 +70,7 @@ def wald_missing(rng):
 def wald_weak(rng):
     "Wald, weak continuous instrument (F near 4)"
     z = rng.normal(size=N)
-    return effect(confounded(rng, 0.06 * z) | {"z": z}, 1, instrument="z")
+    return effect(confounded(rng, 0.045 * z) | {"z": z}, 1, instrument="z")
 
 
 @design
@@ -98,13 +98,13 @@ def several(rng, strength):
 @design
 def several_weak(rng):
     "2SLS, four weak instruments (F near 4)"
-    return several(rng, 0.06)
+    return several(rng, 0.045)
 
 
 @design
 def several_middling(rng):
     "2SLS, four instruments at the switch of tests (F near 40)"
-    return several(rng, 0.22)
+    return several(rng, 0.158)
 
 
 @design

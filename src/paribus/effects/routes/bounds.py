@@ -225,8 +225,9 @@ class EffectBounds(Effect):
             [shown(end, outcome, "difference") for end in e] for e in (self.bounds, self.limits)
         ]
         (least, most), (low, high) = ([number(x, digits, signed=True) for x in e] for e in ends)
+        what = self.arms.versus(self.arms.pairs[0])
         lead = (
-            f"In {self.population}, whatever the confounding, {self.arms.versus(self.arms.pairs[0])} "
+            f"In {self.population}, whatever the confounding, {what} "
             f"changes {outcome.quantity} by between {least} and {most}{unit} "
             f"({coverage(self.question.level)} interval {low} to {high})."
         )

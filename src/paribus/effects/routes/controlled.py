@@ -83,7 +83,11 @@ def controlled_means(
                 f"Fewer than 5 units or clusters have {label}. Hold it at another value."
             )
     fixed = replace(
-        nested, mediators=intermediate, outcome=np.where(held, nested.outcome, np.nan), names=labels
+        nested,
+        mediators=intermediate,
+        outcome=np.where(held, nested.outcome, np.nan),
+        names=labels,
+        way_out="Hold the mediator at a value that every kind of unit can have.",
     )
     return Controlled(
         values,

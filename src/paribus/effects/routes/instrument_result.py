@@ -150,7 +150,8 @@ class InstrumentEffect(Effect):
         graph = self.question.graph
         selected = " selected" * bool(graph and graph.selected)
         movers = " or ".join(self.instruments)
-        return f"the compliers (the{selected} units in which {movers} changes {self.question.treatment})"
+        moved = self.question.treatment
+        return f"the compliers (the{selected} units in which {movers} changes {moved})"
 
     def _shown(self, value: float) -> float:
         return shown(value, self.outcome, "difference")

@@ -21,7 +21,7 @@ from paribus.effects.routes.result import check_scale, compare
 from paribus.effects.routes.weighting import support_check
 from paribus.effects.study import Study
 from paribus.effects.wording import names
-from paribus.errors import DataError, NotEstimable, NotIdentifiable, check_choice
+from paribus.errors import DataError, NotIdentifiable, check_choice
 from paribus.runtime.threads import serial_blas
 
 Names = str | Iterable[str] | None
@@ -134,10 +134,7 @@ def _by_nested_means(
         if all(each.sound for each in nested.supports(b, a)):
             worlds |= {"total_direct": ((a, a), (b, a)), "pure_indirect": ((b, a), (b, b))}
     needed = dict.fromkeys(world for pair in worlds.values() for world in pair)
-    try:
-        means = {world: nested.mean(*world) for world in needed}
-    except NotEstimable as error:
-        raise NotEstimable(f"{error} Or use method='dml', which assumes straight lines.") from None
+    means = {world: nested.mean(*world) for world in needed}
     effects = {name: compare(question, means[x], means[y]) for name, (x, y) in worlds.items()}
     supports = [each for world in needed if world != (b, a) for each in nested.supports(*world)]
     sensitivities = {

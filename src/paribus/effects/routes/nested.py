@@ -25,6 +25,11 @@ from paribus.learning import CrossFitter
 from paribus.learning.task import Fitted
 from paribus.stats.estimate import Estimate
 
+WAY_OUT = (
+    "Check that no mediator or confounder all but gives the group away, or restrict the data to "
+    "units that are found in both groups."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class NestedMeans:
@@ -44,6 +49,7 @@ class NestedMeans:
     learner: Any = None
     random_state: int = 0
     n_jobs: int | None = None
+    way_out: str = WAY_OUT
     _fits: dict[int, tuple[Floats, Fitted]] = field(default_factory=dict, init=False, repr=False)
 
     @classmethod
@@ -59,6 +65,7 @@ class NestedMeans:
             question.learner,
             question.random_state,
             question.n_jobs,
+            f"{WAY_OUT} Or use method='dml', which reaches across the gap by straight lines.",
         )
 
     @property
@@ -173,8 +180,7 @@ class NestedMeans:
         require_support(
             self.supports(arm, source, among),
             quantity,
-            "Check that no mediator or confounder all but gives the group away, or restrict the "
-            "data to units that are found in both groups.",
+            self.way_out,
         )
         of_outcome, of_mediators = self.weights(arm, source, among)
         inner, outer = self._averaged(arm)

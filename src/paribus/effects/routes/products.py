@@ -88,7 +88,7 @@ def fit_paths(
     gram = (onto.weights.T * sampling.mass) @ onto.weights
     if np.linalg.matrix_rank(gram, 1e-8) < len(gram):
         raise NotEstimable(
-            f"Among {names([question.treatment, *mediators])}, one follows exactly from the others, "
+            f"Among {names([question.treatment, *mediators])}, one follows exactly from the rest, "
             "so their effects cannot be told apart. Leave out a mediator that is a copy or a sum."
         )
     moves = [fit.slopes[0] * (1 / unit) for fit in into]

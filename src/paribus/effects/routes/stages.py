@@ -9,11 +9,11 @@ import numpy as np
 from paribus.data import Floats, Ints, Sampling
 from paribus.effects.linear import inverse_gram, leverage_inflation
 from paribus.effects.overlap import Support
-from paribus.effects.routes.kclass import k_class
 from paribus.effects.routes.weighting import correction, inverse_weights, require_support, support
 from paribus.errors import NotEstimable, listing
 from paribus.learning import CrossFitter
 from paribus.stats.estimate import Estimate, covariance
+from paribus.stats.kclass import k_class
 
 # An instrument with less than this share of its variance left by the others adds nothing.
 MIN_VARIATION = 0.01

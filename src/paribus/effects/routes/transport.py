@@ -90,8 +90,8 @@ def estimate_transported(
         reason=reason,
         description=(
             "A doubly robust score, with the outcome modelled by "
-            f"{study.predictions.model.description}. The interval allows for the sampling error of the "
-            "population's table too."
+            f"{study.predictions.model.description}. The interval allows for the sampling error "
+            "of the population's table too."
         ),
         adjusted_for=covariates,
         assumptions=_assumptions(question, dataset, covariates, differs),
