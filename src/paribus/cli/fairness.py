@@ -107,7 +107,7 @@ def thresholds(
     positive: o.Positive = None,
     randomise: Annotated[bool, f.flag("Allow a seeded lottery for some scores.")] = True,
     pool_small_groups: Annotated[
-        bool, f.flag("Give everyone's curve to small groups like the rest.")
+        bool, f.flag("Let small groups borrow from larger ones like them.")
     ] = True,
     min_group_size: f.MinGroupSize = 10,
     apply: f.Apply = None,

@@ -26,7 +26,7 @@ def usable(dataset: Dataset, names: Sequence[str]) -> tuple[Dataset, list[str]]:
 
     def informative(column: Column) -> bool:
         many = column.n_distinct > max(20, dataset.sampling.n_units / 2)
-        return column.n_distinct + column.missing.any() > 1 and not (many and column.levels)
+        return column.n_distinct + bool(column.missing.any()) > 1 and not (many and column.levels)
 
     kept = [name for name in names if informative(dataset[name])]
     if not kept:

@@ -1,4 +1,4 @@
-"""Would a person's prediction have differed, had they been in another group? (Kusner et al. 2017)"""
+"""Would a prediction have differed, had the person been in another group? (Kusner et al. 2017)"""
 
 from __future__ import annotations
 
@@ -78,7 +78,8 @@ class CounterfactualFairness(Result):
     def sections(self) -> Sequence[Section]:
         worst = max(self.switches, key=lambda each: each.share_changed)
         lead = (
-            f"Under this model the predictor is {'' if self.fair else 'not '}counterfactually fair. "
+            "Under this model the predictor is "
+            f"{'' if self.fair else 'not '}counterfactually fair. "
             f"Had people with {self.attribute} = {worst.group} been {worst.other}, {self.counted} "
             f"for {percent(worst.share_changed)} of them; no switch affects more."
         )
@@ -258,7 +259,8 @@ def counterfactual_fairness(
     ]
     if exempt:
         notes.append(
-            f"Paths that are fair by {listing(f'{a} -> {b}' for a, b in exempt)} are held as they are."
+            f"Paths that are fair by {listing(f'{a} -> {b}' for a, b in exempt)} are held "
+            "as they are."
         )
     if small.any():
         notes.append(f"Not shown, to protect their members: {small.sum()} very small group(s).")

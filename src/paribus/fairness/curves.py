@@ -17,6 +17,9 @@ STEADY = 100
 # The 97.5% point of Kolmogorov's distribution: one test for positives and one for negatives.
 KOLMOGOROV = 1.48
 NORMAL = 1.96
+MAX_DONORS = 8
+# A donor that may differ from the group counts for this many people of each outcome.
+LOAN = 15
 # Curves that are only borrowed or cross-validated keep at most so many thresholds.
 COARSE = 4096
 
@@ -84,46 +87,77 @@ class Curves:
     pooled: Sequence[bool] = ()
 
     def steadied(self, always_below: float, *, when_alike: bool) -> Curves:
-        """Give everyone's curve to groups whose own would be mostly noise.
+        """Give a borrowed curve to the groups whose own would be mostly noise.
 
-        Those are the groups that lack an outcome or have under `always_below` people and, if
-        `when_alike`, small groups whose scores do not differ detectably from everyone else's.
+        If the groups as a whole are alike, small ones take everyone's curve. If not, each blends
+        its own with that of the large group that it most resembles, unless it differs detectably
+        from that too. Groups that lack an outcome, or have under `always_below` people, always
+        borrow.
         """
-        donor = self.everyone.coarse()
-        pooled = [
-            bool(
-                own.units[:, -1].min() == 0
-                or own.units[:, -1].sum() < always_below
-                or (when_alike and own.units[:, -1].min() < STEADY and _alike(own, donor))
-            )
-            for own in self.groups
-        ]
-        curves = [
-            _borrow(own, donor, always_below) if borrows else own
-            for own, borrows in zip(self.groups, pooled, strict=True)
-        ]
+        sizes = np.array([own.units[:, -1] for own in self.groups])
+        forced = (sizes.min(axis=1) == 0) | (sizes.sum(axis=1) < always_below)
+        steady = sizes.min(axis=1) >= STEADY
+        small = np.flatnonzero(forced | (~steady & when_alike))
+        curves, pooled = list(self.groups), [False] * len(sizes)
+        if not len(small):
+            return Curves(curves, self.everyone, pooled)
+        everyone = self.everyone.coarse()
+        alike = _homogeneous([_distances(own, everyone, within=True) for own in curves])
+        largest = [i for i in np.argsort(-sizes.sum(axis=1), kind="stable") if steady[i]]
+        donors = [] if alike else [curves[i].coarse() for i in largest[:MAX_DONORS]]
+        for i in small.tolist():
+            own, donor, near = curves[i], everyone, alike
+            if donors and sizes[i].any():
+                distances = np.array([_distances(own, each) for each in donors])
+                nearest = int(np.nansum(distances**2, axis=1).argmin())
+                donor, near = donors[nearest], np.nanmax(distances[nearest]) <= KOLMOGOROV
+            if near or forced[i]:
+                donor = donor if alike or forced[i] else _blend(own, donor)
+                curves[i], pooled[i] = _borrow(own, donor, always_below), True
         return Curves(curves, self.everyone, pooled)
 
 
-def _alike(own: Curve, everyone: Curve) -> bool:
-    """Kolmogorov and Smirnov's test of a group against the rest, in each outcome."""
-    at = own.position(everyone.thresholds)
-    for side, rate in enumerate(("fpr", "tpr")):
-        n, total = own.units[side, -1], everyone.units[side, -1]
-        distance = np.abs(own.rates[rate][at] - everyone.rates[rate]).max()
-        if n < total and distance * np.sqrt(n / (1 - n / total)) > KOLMOGOROV:
-            return False
-    return True
+def _distances(own: Curve, other: Curve, *, within: bool = False) -> Floats:
+    """Kolmogorov and Smirnov's statistic among negatives and among positives, NaN without any.
+
+    `within` says that `other` includes `own`, so that the test is against the rest of it.
+    """
+    at, n, m = own.position(other.thresholds), own.units[:, -1], other.units[:, -1]
+    widest = [np.abs(own.rates[rate][at] - other.rates[rate]).max() for rate in ("fpr", "tpr")]
+    with np.errstate(all="ignore"):
+        scale = np.sqrt(n * m / (m - n if within else m + n))
+    return np.where((n > 0) & np.isfinite(scale), np.nan_to_num(scale, posinf=0) * widest, np.nan)
 
 
-def _borrow(own: Curve, everyone: Curve, minimum: float) -> Curve:
-    """Everyone's true- and false-positive rates, with the group's base rate if that differs."""
-    n, total, base = own.units[:, -1].sum(), everyone.units[:, -1].sum(), everyone.base_rate
-    variance = base * (1 - base) * (1 - n / total) / max(n, 1)
+def _homogeneous(distances: Sequence[Floats]) -> bool:
+    """Whether neither the largest statistic nor their sum of squares is beyond chance.
+
+    A square has mean π²/12 and variance π⁴/360, and exceeds x with chance about 2 exp(-2x).
+    """
+    squares = np.ravel(distances) ** 2
+    if not (k := int(np.isfinite(squares).sum())):
+        return True
+    excess = (np.nansum(squares) - k * np.pi**2 / 12) / np.sqrt(k * np.pi**4 / 360)
+    return bool(excess <= NORMAL and 2 * k * np.exp(-2 * np.nanmax(squares)) >= 0.05)
+
+
+def _blend(own: Curve, donor: Curve) -> Curve:
+    """Each outcome's scores as a mixture of the group's own and `LOAN` people's of the donor."""
+    thresholds = np.union1d(own.coarse().thresholds, donor.thresholds)[::-1]
+    ours, theirs = (each.take(each.position(thresholds)) for each in (own, donor))
+    weight = (own.units[:, -1] / (own.units[:, -1] + LOAN))[:, None]
+    mass = weight * ours.mass * (donor.mass / own.mass[:, -1:])[:, -1:] + (1 - weight) * theirs.mass
+    return Curve(thresholds, mass, theirs.units)
+
+
+def _borrow(own: Curve, donor: Curve, minimum: float) -> Curve:
+    """The donor's true- and false-positive rates, with the group's base rate if that differs."""
+    n, total, base = own.units[:, -1].sum(), donor.units[:, -1].sum(), donor.base_rate
+    variance = base * (1 - base) * (1 / max(n, 1) + 1 / total)
     if n >= max(minimum, 1) and (own.base_rate - base) ** 2 > NORMAL**2 * variance:
         base = (n * own.base_rate + base) / (n + 1)
-    rates = np.array([(1 - base) * everyone.rates["fpr"], base * everyone.rates["tpr"]])
-    return replace(everyone, mass=rates * max(own.mass[:, -1].sum(), 1e-6))
+    rates = np.array([(1 - base) * donor.rates["fpr"], base * donor.rates["tpr"]])
+    return replace(donor, mass=rates * max(own.mass[:, -1].sum(), 1e-6))
 
 
 @dataclass(frozen=True, eq=False)

@@ -96,7 +96,9 @@ class CustomMetric:
             deviations = np.nan_to_num(draws - np.nanmean(draws, axis=0))
             variance = np.nanvar(draws, axis=0, ddof=1)
             correlation = np.nan_to_num(np.corrcoef(deviations.T).reshape(k, k))
-            design = group_means(self.outcomes.tally, codes, k, 0.0 * codes, None, "share")[0]
+            design = group_means(
+                self.outcomes.tally, codes, k, np.zeros(len(codes)), None, "share"
+            )[0]
             n, own = design.n, variance * (1 + 1 / design.freedom)
             typical = np.nansum(variance * n**2) / n.sum() / n
             spread = np.maximum(own, (n * own + PRIOR_UNITS * typical) / (n + PRIOR_UNITS))

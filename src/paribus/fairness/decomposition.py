@@ -80,7 +80,8 @@ class Decomposition(Result):
         if not self.judged:
             raise DataError(
                 "No edge on a causal path is marked, and the data cannot say which are unfair. "
-                f"Mark them in the graph, as in `{self.roles.group} -> {self.roles.outcome} [unfair]`."
+                f"Mark them in the graph, as in `{self.roles.group} -> {self.roles.outcome} "
+                "[unfair]`."
             )
         return self.judged["unfair"]
 
@@ -100,7 +101,10 @@ class Decomposition(Result):
             return "no path is marked unfair"
         if not _sign(self.unfair):
             return f"the data cannot tell whether unfair paths raise or lower {self.quantity}"
-        return f"unfair paths {'raise' if _sign(self.unfair) > 0 else 'lower'} {self.quantity} for {self.compared}"
+        return (
+            f"unfair paths {'raise' if _sign(self.unfair) > 0 else 'lower'} "
+            f"{self.quantity} for {self.compared}"
+        )
 
     @property
     def title(self) -> str:
@@ -143,7 +147,10 @@ class Decomposition(Result):
                 lead += f" by {number(abs(self.unfair.estimate))}"
             if _sign(self.unfair) * _sign(self.total) > 0:
                 share = self.unfair_share
-                lead += f": {percent(share.estimate, 0)} of the gap ({' to '.join(percent(x, 0) for x in share.interval)})"
+                lead += (
+                    f": {percent(share.estimate, 0)} of the gap "
+                    f"({' to '.join(percent(x, 0) for x in share.interval)})"
+                )
             elif _sign(self.unfair) * _sign(self.total) < 0:
                 lead += ", which runs against the overall gap"
             lead += "."
@@ -224,15 +231,16 @@ def _two_groups(
 def _notes(graph: Graph, roles: Roles, nested: NestedMeans) -> list[str]:
     notes = [
         *wording.data_notes(nested.dataset),
-        "The graph is right: beyond the confounders, the group, the mediators and the outcome have no common cause.",
+        "The graph is right: beyond the confounders, the group, the mediators and "
+        "the outcome have no common cause.",
         f"The estimates are doubly robust. The outcome is modelled by {nested.model.description}.",
     ]
     if graph.selected:
         notes.append("The answer holds for the selected population only.")
     marked = graph.edges_with("fair") | graph.edges_with("unfair")
-    idle = marked - judge_edges(graph, roles.group, [roles.outcome]).keys()
+    off_path = marked - judge_edges(graph, roles.group, [roles.outcome]).keys()
     if idle := {
-        (a, b) for a, b in idle if b == roles.outcome or b in graph.ancestors(roles.outcome)
+        (a, b) for a, b in off_path if b == roles.outcome or b in graph.ancestors(roles.outcome)
     }:
         notes.append(
             f"The marks on {listing(f'{a} -> {b}' for a, b in sorted(idle))} are on no causal path "

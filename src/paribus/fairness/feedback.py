@@ -202,8 +202,11 @@ def simulate_feedback(
         return Course(*np.array(history).transpose(1, 0, 2))
 
     assumptions = [
-        f"In each round, {1 - explore:.0%} of patrols {POLICIES[policy]}, and the rest are spread evenly.",
-        f"The public report {reported:.0%} of incidents. The others are recorded in proportion to a district's share of patrols.",
-        f"Incidents are Poisson at fixed rates, which patrols do not change. There are {runs:,} runs.",
+        f"In each round, {1 - explore:.0%} of patrols {POLICIES[policy]}, and the "
+        "rest are spread evenly.",
+        f"The public report {reported:.0%} of incidents. The others are recorded in "
+        "proportion to a district's share of patrols.",
+        "Incidents are Poisson at fixed rates, which patrols do not change. There "
+        f"are {runs:,} runs.",
     ]
     return Feedback(districts, _shares(truth), kept, run(False), run(True), assumptions)

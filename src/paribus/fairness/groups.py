@@ -136,6 +136,7 @@ def _owner(columns: Mapping[str, Column], label: Label) -> str:
         raise DataError(f"There is no group {label!r}. {suggestion(label, known)}")
     if len(owners) > 1:
         raise DataError(
-            f"{label!r} is a value of {listing(owners)}. Say which, as in {{{owners[0]!r}: {label!r}}}."
+            f"{label!r} is a value of {listing(owners)}. Say which, as in "
+            f"{{{owners[0]!r}: {label!r}}}."
         )
     return owners[0]

@@ -2,19 +2,36 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.data import Floats, Ints
+from paribus.data import Floats, Ints, Mask
 from paribus.data.sampling import generator
-from paribus.fairness.curves import Ranking
+from paribus.fairness.curves import Curve, Ranking
 from paribus.fairness.intervals import Readings
 from paribus.fairness.metrics import METRICS
-from paribus.fairness.rules import CONSTRAINTS, Goal
+from paribus.fairness.rules import CONSTRAINTS, Goal, Rule
 from paribus.fairness.tally import Tally, group_means
 
 N_FOLDS = 5
+RATES = ("selection_rate", "tpr", "fpr")
+
+
+@dataclass(frozen=True)
+class Performance:
+    """How the best policy under one constraint does, for each person.
+
+    `profit`, `share` and `gaps` are on the data of the fit. `share` is of the most that any
+    policy earns there over selecting no one.
+    """
+
+    profit: float
+    share: float
+    gaps: Mapping[str, float]
+    held_out_profit: float
+    held_out_interval: tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,8 +56,9 @@ class HeldOut:
         chance = self.chance[constraint] - (0 if less is None else self.chance[less])
         return self._means(*terms(self.label, chance, None), share=less is None)
 
-    def overall(self, values: Floats) -> Readings:
-        return group_means(self.tally, 0 * self.codes, 1, values, None, "signed")[0]
+    def overall(self, values: Floats, groups: Mask) -> Readings:
+        among = groups[self.codes]
+        return group_means(self.tally, 0 * self.codes, 1, values, among, "signed")[0]
 
 
 def cross_validate(ranking: Ranking, codes: Ints, goal: Goal, random_state: int) -> HeldOut:
@@ -68,3 +86,35 @@ def cross_validate(ranking: Ranking, codes: Ints, goal: Goal, random_state: int)
     tally, rows = Tally.of(sampling).merged(2 * band + side)
     chance = {name: np.concatenate(parts)[band[rows]] for name, parts in chances.items()}
     return HeldOut(tally, codes[rows], side[rows].astype(np.float64), chance)
+
+
+def performance(
+    curves: Sequence[Curve],
+    rules: Sequence[Rule],
+    constraint: str,
+    held: HeldOut,
+    shown: Mask,
+    goal: Goal,
+    level: float,
+) -> Performance:
+    """Totals leave out the groups not `shown` if they are so few that subtraction reveals them."""
+    payoff, hidden = goal.payoff, held.tally.units[~shown[held.codes]].sum()
+    counted = shown | (hidden >= goal.min_group_size or not shown.any())
+    pairs = [(rules[i], curves[i]) for i in np.flatnonzero(counted).tolist()]
+    gain = sum(rule.mean(curve, payoff.gain(curve)) for rule, curve in pairs)
+    most = sum(float(payoff.gain(curve).max()) for _, curve in pairs)
+    negatives, positives = np.sum([curve.mass[:, -1] for _, curve in pairs], axis=0)
+    gaps = {}
+    for rate, side in zip(RATES, (slice(2), 1, 0), strict=True):
+        defined = [i for i in np.flatnonzero(shown).tolist() if curves[i].units[side, -1].sum() > 0]
+        rates = [rules[i].mean(curves[i], curves[i].rates[rate]) for i in defined]
+        gaps[rate] = round(max(rates) - min(rates), 9) if rates else np.nan
+    earned = held.overall(payoff.earned(held.label, held.chance[constraint]), counted)
+    low, high = earned.limits(level)
+    return Performance(
+        float((gain + payoff.fn * positives + payoff.tn * negatives) / (negatives + positives)),
+        gain / most if most > 0 else np.nan,
+        gaps,
+        float(earned.estimate[0]),
+        (float(low[0]), float(high[0])),
+    )

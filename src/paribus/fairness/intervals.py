@@ -63,7 +63,25 @@ class Readings:
 
     def gap_limits(self, first: Ints, second: Ints, level: float) -> Limits:
         """Limits of first minus second, for each pair of groups."""
-        return _recover(self.estimate, self.limits(level), first, second, self._link(first, second))
+        link, gap = self._link(first, second), self.estimate[first] - self.estimate[second]
+        low, high = _recover(self.estimate, self.limits(level), first, second, link)
+        relief = np.where(np.abs(link) < 1e-9, self._welch(first, second, level), 1)
+        return gap + (low - gap) * relief, gap + (high - gap) * relief
+
+    def _welch(self, first: Ints, second: Ints, level: float) -> Floats:
+        """How much narrower a gap in shares may be, as two groups' few clusters add up."""
+        if self.kind != "share" or not np.any(self.freedom < self.n - 1.001):
+            return np.ones(np.shape(first))
+        sides, tail = np.array([first, second]), (1 + level) / 2
+        with np.errstate(all="ignore"):
+            part = self.variance[sides] / self.variance[sides].sum(axis=0)
+            few, many = self.freedom, np.maximum(self.n - 1, 1)
+            each = (special.stdtrit(few, tail) / special.stdtrit(many, tail))[sides]
+            both = [
+                special.stdtrit(1 / np.sum(part**2 / f[sides], axis=0), tail) for f in (few, many)
+            ]
+            relief = both[0] / both[1] / np.sqrt(np.sum(part * each**2, axis=0))
+        return np.where(relief < 1, relief, 1)
 
     def gap_errors(self, first: Ints, second: Ints) -> Floats:
         errors = np.sqrt(self.variance)

@@ -26,7 +26,8 @@ def reach(rules: Sequence[Rule], curves: Sequence[Curve]) -> tuple[float, bool]:
 
 def _uniform(texts: Iterable[str], random_state: int) -> Floats:
     digests = (hashlib.blake2b(f"{random_state} {t}".encode(), digest_size=8) for t in texts)
-    return np.frombuffer(b"".join(d.digest() for d in digests), dtype="<u8") / 2.0**64
+    bits = np.frombuffer(b"".join(d.digest() for d in digests), dtype="<u8")
+    return bits.astype(np.float64) / 2.0**64
 
 
 def draws_by_key(key: Column, random_state: int) -> Floats:

@@ -125,8 +125,8 @@ class Fairness(Result):
         (a, one), (b, other) = (self._measure(name, group, within) for group in (first, second))
         link = covariance([a, b]) / (a.std_error * b.std_error or np.inf)
         fields = ("estimate", "variance", "spread", "freedom", "n")
-        both = (np.array([getattr(one, f)[0], getattr(other, f)[0]]) for f in fields)
-        return a, b, Readings(one.kind, *both, correlation=link)
+        both = {f: np.array([getattr(one, f)[0], getattr(other, f)[0]]) for f in fields}
+        return a, b, Readings(one.kind, **both, correlation=link)
 
     @cached_property
     def n_comparisons(self) -> int:
@@ -171,7 +171,7 @@ class Fairness(Result):
         return self.findings(self.breakdowns)
 
     def verdict(self, criterion: str) -> str:
-        """ "gap", "no gap larger than x" or "too few to tell", for a criterion or a metric."""
+        """For a criterion or a metric: gap, no gap larger than x, or too few to tell."""
         if criterion in self.compared:
             return judge([each for each in self.comparisons if each.metric == criterion]).verdict
         name = catalogue.criterion_name(criterion)
@@ -180,7 +180,7 @@ class Fairness(Result):
 
     @cached_property
     def four_fifths(self) -> dict[tuple[str, ...], ImpactRatio]:
-        """For each grouping, the ratio of favourable decisions that settles the four-fifths rule."""
+        """For each grouping, the ratio of favourable decisions that settles the rule."""
         name = "base_rate" if self.outcomes.decision is None else "selection_rate"
         strict = strict_level(self.level, sum(len(table.pairs[0]) for table in self.breakdowns))
         ratios = {}
@@ -245,13 +245,15 @@ def _chosen(
 def _breakdown(
     partition: Partition,
     n_control: int,
-    read: Callable[[Ints, int], Mapping[str, Readings]],
+    read: Callable[[Outcomes, Ints, int], Mapping[str, Readings]],
     public: Mask,
     outcomes: Outcomes,
     minimum: int,
 ) -> Breakdown:
     sampling, k = outcomes.dataset.sampling, len(partition)
     people: Floats = sums(partition.codes, sampling.units * public, k)
+    shown = ~too_small(sampling, partition.codes, k, public, minimum)
+    rows = public & shown[partition.codes] if shown.any() else np.ones_like(public)
     groups = [cell[n_control:] for cell in partition.cells]
     strata = [cell[:n_control] for cell in partition.cells]
     return Breakdown(
@@ -259,9 +261,8 @@ def _breakdown(
         [cell[0] if len(cell) == 1 else cell for cell in groups],
         [cell[0] if len(cell) == 1 else cell or None for cell in strata],
         people,
-        ~too_small(sampling, partition.codes, k, public, minimum),
-        # The rows that tables leave out go to one more group, which nothing looks at.
-        read(np.where(public, partition.codes, k), k + 1),
+        shown,
+        read(outcomes.take(rows), partition.codes[rows], k),
     )
 
 
@@ -315,9 +316,11 @@ def measure_fairness(
     context = ["base_rate"] if "label" in outcomes.has else []
     standard = [name for name in as_names([*context, *compared]) if name not in custom]
 
-    def read(codes: Ints, k: int) -> dict[str, Readings]:
-        own = {name: metric.read(codes, k)[0] for name, metric in custom.items()}
-        return catalogue.read_all(standard, outcomes, codes, k) | own
+    def read(rows: Outcomes, codes: Ints, k: int) -> dict[str, Readings]:
+        own = {
+            name: replace(each, outcomes=rows).read(codes, k)[0] for name, each in custom.items()
+        }
+        return catalogue.read_all(standard, rows, codes, k) | own
 
     groupings = [[name] for name in names] + ([names] if len(names) > 1 else [])
     partitions = [

@@ -86,7 +86,7 @@ def _verdicts(result: Fairness) -> Iterator[Block]:
             size = "ratio " + figure(ratio.estimate, *ratio.simultaneous)
             rows.insert(1, ["Four-fifths rule", ratio.verdict, pair, size])
         yield Table([f"By {' & '.join(table.columns)}", "Verdict", "Deciding pair", "Gap"], rows)
-    if result.n_comparisons:
+    if result.n_comparisons > 1:
         yield Text(
             f"These intervals allow for all {result.n_comparisons:,} comparisons: they hold "
             f"together with at least {result.level:.0%} confidence. The deciding pair has the "
@@ -129,7 +129,8 @@ def _tension(result: Fairness) -> Iterator[Section]:
         rates, x = result.comparison(table, "base_rate"), table.readings
         usable = np.isfinite(x["tpr"].estimate + x["fpr"].estimate + x["ppv"].estimate)
         for pair in rates.standing.tolist():
-            a, b, sure = rates.pairs[0][pair], rates.pairs[1][pair], rates.simultaneous[0][pair]
+            a, b = rates.pairs[0][pair], rates.pairs[1][pair]
+            sure = rates.simultaneous[0][pair] / rates.simultaneous[1][pair]
             if usable[a] and usable[b] and (surest is None or sure > surest[0]):
                 surest = (sure, table, int(a), int(b))
     blocks: list[Block] = [
@@ -180,12 +181,12 @@ def _scores(result: Fairness) -> Iterator[Section]:
     shown = table.shown[partition.codes] & result.public
     if len(np.unique(label[shown])) < 2:
         return
-    edges = np.unique(np.quantile(score[:: len(score) // 50_000 + 1], np.arange(1, 10) / 10))
+    edges = np.unique(np.quantile(score[shown][:: len(score) // 50_000 + 1], np.arange(1, 10) / 10))
     width = len(edges) + 1
     codes = partition.codes * width + np.searchsorted(edges, score, side="right")
     k = len(partition) * width
-    seen = group_means(outcomes.tally, codes, k, label, None, "share")[0]
-    middle = group_means(outcomes.tally, codes, k, score, None, "signed")[0].estimate
+    seen = group_means(outcomes.tally, codes, k, label, shown, "share")[0]
+    middle = group_means(outcomes.tally, codes, k, score, shown, "signed")[0].estimate
     small = too_small(sampling, codes, k, shown, result.min_group_size)
     (low, high), marks = seen.limits(result.level), list[ChartMark]()
     for series, i in enumerate(np.argsort(-table.people, kind="stable")[:MAX_CURVES].tolist()):

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from paribus.data import Column, Dataset, Floats, Ints, Label, open_table
+from paribus.data import Column, Dataset, Floats, Ints, Label, Mask, open_table
 from paribus.data.sources import Source
 from paribus.errors import DataError, listing
 from paribus.fairness.tally import Tally
@@ -52,6 +52,12 @@ class Outcomes:
     score: Floats | None
     regression: bool
     description: str
+
+    def take(self, rows: Mask) -> Outcomes:
+        if rows.all():
+            return self
+        y, d, s = (None if x is None else x[rows] for x in (self.label, self.decision, self.score))
+        return replace(self, dataset=self.dataset.take(rows), label=y, decision=d, score=s)
 
     @cached_property
     def tally(self) -> Tally:

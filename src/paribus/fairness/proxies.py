@@ -81,7 +81,10 @@ class Proxies(Result):
 
     def sections(self) -> Sequence[Section]:
         whole, rest, found = self.together, self.remainder, self.proxies
-        lead = f"Together the features tell {whole.group!r} from the others with an AUC of {whole.auc:.3f}. "
+        lead = (
+            f"Together the features tell {whole.group!r} from the others with an AUC of "
+            f"{whole.auc:.3f}. "
+        )
         if found:
             lead += (
                 f"The strongest proxy is {' with '.join(found[0].features)} ({found[0].auc:.3f})."
@@ -135,7 +138,7 @@ class _Scan:
         mass = mass * (sampling.effective_size(rows) / mass.sum())
         overall = np.sum(mass * target) / mass.sum()
         rates = (sums(cells, mass * target) + SHRINKAGE * overall) / (sums(cells, mass) + SHRINKAGE)
-        return rates[cells].round(12)
+        return np.asarray(rates[cells].round(12))
 
     def area(self, prediction: Floats, target: Floats, rows: Mask) -> Readings:
         tally, score = Tally.of(self.dataset.sampling).take(rows), prediction[rows]
@@ -274,7 +277,8 @@ def find_proxies(
         *wording.data_notes(dataset),
         f"A proxy has an AUC surely above {min_auc:g}, and a weak proxy one surely above 0.5. The "
         f"intervals are from held-out rows and hold together at {level:.0%}.",
-        "A better learner might reveal more. Whether a proxy is fair to use is not a matter of data.",
+        "A better learner might reveal more. Whether a proxy is fair to use is not a "
+        "matter of data.",
     ]
     skipped = [label for label in dataset[group].labels if label not in targets]
     if len(skipped) + len(targets) > 2 and skipped:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.data import Floats, Ints, Sampling
+from paribus.data import Floats, Ints, Mask, Sampling
 from paribus.fairness.intervals import Kind, Readings
 
 # A small group may happen to show no rare event or large error, and so too small a variance.
@@ -107,10 +107,10 @@ def _errors(tally: Tally, codes: Ints, k: int, slope: Floats, share: Floats) -> 
 
 
 def group_means(
-    tally: Tally, codes: Ints, k: int, values: Floats, among: Floats | None, kind: Kind
+    tally: Tally, codes: Ints, k: int, values: Floats, among: Floats | Mask | None, kind: Kind
 ) -> tuple[Readings, Floats]:
     """The mean of `values` in each of `k` groups, and each row's influence on its group's mean."""
-    among = np.ones(len(codes)) if among is None else among
+    among = np.ones(len(codes)) if among is None else np.asarray(among, dtype=np.float64)
     with np.errstate(all="ignore"):
         mass, n = tally.mass * among, sums(codes, tally.units * among, k)
         total = sums(codes, mass, k)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -25,7 +26,7 @@ def _policy(policy: ThresholdPolicy) -> Iterator[Block]:
     margin = policy.goal.tolerance if policy.constraint in CRITERIA else 0
     kept = (
         f"keeps {percent(own.share)} of the most that selecting can gain"
-        if own.share == own.share
+        if math.isfinite(own.share)
         else "gains nothing over selecting no one"
     )
     yield Text(
@@ -46,9 +47,9 @@ def _policy(policy: ThresholdPolicy) -> Iterator[Block]:
         )
     if policy.pooled and policy.constraint != "single_threshold":
         yield Text(
-            f"Everyone's curve stands in for that of {listing(policy.pooled)}: too few people, "
-            "too like the others, for their own to be more than noise. Their rates in these data "
-            "may therefore differ by chance."
+            f"The rules for {listing(policy.pooled)} lean on the scores of other groups, because "
+            "their own are few and do not differ detectably. This narrows the gaps among new "
+            "people, though in these data the rates may differ by chance."
         )
 
 
@@ -83,7 +84,7 @@ def _alternatives(policy: ThresholdPolicy) -> Table:
                 sentence(CONSTRAINTS[name]),
                 percent(each.share, 2),
                 number(each.held_out_profit),
-                *(f"{gap:.3f}" for gap in each.gaps.values()),
+                *(f"{gap:.3f}" if math.isfinite(gap) else "" for gap in each.gaps.values()),
             ]
             for name, each in policy.alternatives.items()
         ],
@@ -103,11 +104,13 @@ def sections(policy: ThresholdPolicy) -> list[Section]:
     found = [Section("The policy", list(_policy(policy)))]
     if hidden := int((~policy.held_out.shown).sum()):
         notes.append(
-            f"The rates of {hidden:,} very small group(s) are withheld to protect their members."
+            f"The rates of {hidden:,} very small group(s) are withheld to protect their members, "
+            "who are left out of the totals too if they are very few in all."
         )
     if policy.held_out.shown.any():
         change = Text(
-            f"The change in each held-out rate from the best policy under {CONSTRAINTS[policy.reference]}."
+            "The change in each held-out rate from the best policy under "
+            f"{CONSTRAINTS[policy.reference]}."
         )
         changes = wording.metric_table(policy.changes, list(policy.changes.readings), policy.level)
         found += [

@@ -12,7 +12,7 @@ from paribus.data import Dataset, Floats, Ints, Label, Sampling, open_table
 from paribus.data.column import Column
 from paribus.errors import DataError, NotEstimable, check_choice, listing
 from paribus.fairness import explorer, lottery, wording
-from paribus.fairness.curves import Curves, Ranking
+from paribus.fairness.curves import Ranking
 from paribus.fairness.groups import (
     MIN_GROUP_SIZE,
     Group,
@@ -22,7 +22,7 @@ from paribus.fairness.groups import (
     name_of,
     too_small,
 )
-from paribus.fairness.held_out import N_FOLDS, HeldOut, cross_validate
+from paribus.fairness.held_out import N_FOLDS, RATES, Performance, cross_validate, performance
 from paribus.fairness.metrics import CRITERIA, criterion_name
 from paribus.fairness.outcomes import load, yes_or_no
 from paribus.fairness.rules import CONSTRAINTS, Goal, Payoff, Rule
@@ -31,23 +31,7 @@ from paribus.fairness.verdicts import Breakdown, Comparison, Gap, judge, strict_
 from paribus.results import Result, Section
 from paribus.stats.estimate import check_level
 
-RATES = ("selection_rate", "tpr", "fpr")
 SYNONYMS = {"None": "none", "max_profit": "none", "one_threshold": "single_threshold"}
-
-
-@dataclass(frozen=True)
-class Performance:
-    """How the best policy under one constraint does, for each person.
-
-    `profit`, `share` and `gaps` are on the data of the fit. `share` is of the most that any
-    policy earns there over selecting no one.
-    """
-
-    profit: float
-    share: float
-    gaps: Mapping[str, float]
-    held_out_profit: float
-    held_out_interval: tuple[float, float]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -164,7 +148,7 @@ class ThresholdPolicy(Result):
             names = [name_of(group) for group in self.rules]
             draws = lottery.draws_by_score(names, codes[rows], scores[rows], self.random_state)
             decisions[rows] = draws < chances[rows]
-        return decisions.astype(np.intp)
+        return np.asarray(decisions, dtype=np.intp)
 
     @property
     def title(self) -> str:
@@ -201,33 +185,6 @@ def _respelt(label: Label, known: tuple[Label, ...]) -> Label:
         return label
     position = Column("", np.arange(len(known), dtype=np.float64), known).position(label)
     return label if position is None else known[position]
-
-
-def _performance(
-    curves: Curves,
-    rules: Sequence[Rule],
-    chance: Floats,
-    held: HeldOut,
-    payoff: Payoff,
-    level: float,
-) -> Performance:
-    pairs = list(zip(rules, curves.groups, strict=True))
-    gain = sum(rule.mean(curve, payoff.gain(curve)) for rule, curve in pairs)
-    most = sum(float(payoff.gain(curve).max()) for curve in curves.groups)
-    negatives, positives = curves.everyone.mass[:, -1]
-    gaps = {}
-    for rate, side in zip(RATES, (slice(2), 1, 0), strict=True):
-        rates = [r.mean(c, c.rates[rate]) for r, c in pairs if c.units[side, -1].sum() > 0]
-        gaps[rate] = round(max(rates) - min(rates), 9)
-    earned = held.overall(payoff.earned(held.label, chance))
-    low, high = earned.limits(level)
-    return Performance(
-        float(gain + payoff.fn * positives + payoff.tn * negatives),
-        gain / most if most > 0 else np.nan,
-        gaps,
-        float(earned.estimate[0]),
-        (float(low[0]), float(high[0])),
-    )
 
 
 def _check_outcomes(ranking: Ranking, constraint: str, goal: Goal, event: str) -> None:
@@ -276,7 +233,7 @@ def fit_thresholds(
 
     The optimum is exact (Hardt, Price and Srebro 2016), and may decide some scores by a seeded
     lottery, which `randomise=False` forbids. A small group that does not differ detectably from
-    the others is given everyone's ROC curve, unless `pool_small_groups` is off.
+    the others borrows from their ROC curve, unless `pool_small_groups` is off.
     """
     check_level(level)
     check_group_size(min_group_size)
@@ -333,9 +290,7 @@ def fit_thresholds(
         dict(zip(partition.groups, policies[constraint], strict=True)),
         [group for group, pooled in zip(partition.groups, curves.pooled, strict=True) if pooled],
         {
-            name: _performance(
-                ranking.curves, policies[name], held.chance[name], held, payoff, level
-            )
+            name: performance(ranking.curves.groups, policies[name], name, held, shown, goal, level)
             for name in CONSTRAINTS
         },
         Breakdown(*layout, {rate: held.rate(rate, constraint) for rate in RATES}),

@@ -156,11 +156,11 @@ def judge(comparisons: Sequence[Comparison]) -> Finding:
     with_gaps = [each for each in usable if len(each.standing)]
     if with_gaps:
         worst = max(with_gaps, key=lambda each: each.simultaneous[0].max())
-        return Finding(GAP, next(worst.gaps(worst.simultaneous[0].argmax(keepdims=True))))
+        return Finding(GAP, next(worst.gaps(worst.simultaneous[0].argmax(axis=0, keepdims=True))))
     if not usable:
         return Finding(TOO_FEW, None)
     worst = max(usable, key=lambda each: each.bounds.max())
-    gap = next(worst.gaps(worst.bounds.argmax(keepdims=True)))
+    gap = next(worst.gaps(worst.bounds.argmax(axis=0, keepdims=True)))
     undefined = any(len(each.pairs[0]) < len(each.breakdown.pairs[0]) for each in comparisons)
     return Finding(TOO_FEW if undefined else gap.verdict, gap)
 
