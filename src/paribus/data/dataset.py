@@ -81,7 +81,12 @@ class Dataset:
         digest = hashlib.sha256()
         for column in [*(read[name] for name in sorted(read)), *roles.values()]:
             digest.update(repr((column.name, column.levels)).encode())
-            digest.update(np.where(column.missing, np.nan, column.values).tobytes())
+            values = column.values  # NaN has several bit patterns, so gaps are given one
+            digest.update(
+                np.where(column.missing, np.nan, values)
+                if column.missing.any()
+                else np.ascontiguousarray(values)
+            )
         notes = tuple(dict.fromkeys([*source.notes, *(n for c in every for n in c.notes)]))
         sampling = Sampling(
             n_rows,
@@ -159,8 +164,10 @@ class Dataset:
         """These columns as a matrix, sorted by name so that their order never matters."""
         columns = [self[name] for name in sorted(names)]
         for column in columns:
+            if column.levels is None:
+                continue
             n, present = column.n_distinct, self.sampling.units[~column.missing].sum()
-            if column.levels is not None and n > 20 and n > present / 2:
+            if n > 20 and n > present / 2:
                 raise DataError(
                     f"Column {column.name!r} has {n:,} different labels in {int(present):,} rows, "
                     "so it looks like an identifier or free text. Leave it out; if it identifies "

@@ -59,7 +59,7 @@ def _recast(column: Column) -> Column:
 def _stack(columns: Sequence[Floats], n_rows: int = 0) -> Floats:
     if len({len(column) for column in columns}) > 1:
         raise DataError("The columns differ in length. Give each one value for every row.")
-    return np.array(columns).T if columns else np.empty((n_rows, 0))
+    return np.array(columns, dtype=np.float64).T if columns else np.empty((n_rows, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,8 +102,9 @@ class Features:
         ):
             missing, gaps = np.isnan(values), np.isnan(known)
             if levels is None:
-                fill = 0.0 if gaps.all() else known[~gaps].mean()
-                columns.append(np.where(missing, fill, values))
+                if missing.any():
+                    values = np.where(missing, 0.0 if gaps.all() else known[~gaps].mean(), values)
+                columns.append(values)
                 names.append(name)
             else:
                 for code in range(drop_first, len(levels)):
@@ -112,7 +113,7 @@ class Features:
             if gaps.any():
                 columns.append(missing)
                 names.append(f"{name} is missing")
-        return _stack([column.astype(np.float64) for column in columns], len(self)), names
+        return _stack(columns, len(self)), names
 
     def strata(self, limit: int) -> Ints | None:
         """A code for each distinct row, missing values included; None if there are over `limit`."""

@@ -108,7 +108,9 @@ def column_of(name: str, values: Any, categorical: bool = False) -> Column:
     kind = array.dtype.kind
     exact = kind == "f" or (kind in "iu" and np.abs(array).max(initial=0) < 2**53)
     if exact and not categorical:
-        return from_numbers(name, np.where(hidden, np.nan, array.astype(np.float64, copy=False)))
+        numbers = array.astype(np.float64)
+        numbers[hidden] = np.nan
+        return from_numbers(name, numbers)
     if kind in "Mm":
         array = array.astype(f"{kind}8[us]")
     if kind in "biuf":

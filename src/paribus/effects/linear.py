@@ -9,7 +9,8 @@ import numpy as np
 from paribus.data import Features, Floats, Ints, Sampling
 from paribus.errors import NotEstimable
 
-_MAX_STEPS = 40
+_MAX_STEPS = 60
+_BLOCK = 4096
 
 
 def design_matrix(features: Features) -> Floats:
@@ -25,7 +26,16 @@ def design_matrix(features: Features) -> Floats:
 
 def inverse_gram(design: Floats, weight: Floats) -> Floats:
     """The pseudo-inverse, so that collinear columns do no harm."""
-    return pseudo_inverse((design.T * weight) @ design)
+    return pseudo_inverse(_gram(design, weight))
+
+
+def _gram(design: Floats, weight: Floats) -> Floats:
+    """Summed over blocks of rows that stay in the processor's cache."""
+    gram = np.zeros((design.shape[1],) * 2)
+    for start in range(0, len(design), _BLOCK):
+        block = design[start : start + _BLOCK]
+        gram += (block.T * weight[start : start + _BLOCK]) @ block
+    return gram
 
 
 def pseudo_inverse(matrix: Floats) -> Floats:
@@ -89,16 +99,23 @@ class Logit:
         shares = np.bincount(classes, weight, n_free + 1) + 1e-12
         linear = np.repeat(np.log(shares[1:] / shares[0])[:, None], len(classes), axis=1)
         p = _softmax(linear)
-        inverse, gain = np.empty(0), np.inf
+        own = classes * len(classes) + np.arange(len(classes))
+
+        def likelihood(p: Floats) -> float:
+            return float(weight @ np.log(p.ravel()[own] + 1e-300))
+
+        inverse, gain, fit = np.empty(0), np.inf, likelihood(p)
         for _ in range(_MAX_STEPS):
             if gain > 1e-7:  # past this the curvature no longer changes enough to matter
                 inverse = pseudo_inverse(_information(design, p[1:], weight))
             gradient = (((flags - p[1:]) * weight) @ design).ravel()
             step = inverse @ gradient
             gain = float(step @ gradient) / weight.sum()
-            change = step.reshape(n_free, width) @ design.T
-            linear += change * min(1.0, 3 / np.sqrt(np.mean(change**2) + 1e-300))
-            p = _softmax(linear)
+            change, before = step.reshape(n_free, width) @ design.T, fit
+            # With a rare class a full step can overshoot and never come back.
+            while (fit := likelihood(p := _softmax(linear + change))) < before - 1e-12:
+                change /= 2
+            linear += change
             if gain < 1e-11:
                 break
         return cls(design, classes, weight, p.T, inverse)
@@ -135,6 +152,6 @@ def _information(design: Floats, p: Floats, weight: Floats) -> Floats:
     blocks = np.empty((len(p), width, len(p), width))
     for j in range(len(p)):
         for k in range(j + 1):
-            block = (design.T * (weight * p[j] * ((j == k) - p[k]))) @ design
+            block = _gram(design, weight * p[j] * ((j == k) - p[k]))
             blocks[j, :, k], blocks[k, :, j] = block, block
     return blocks.reshape(len(p) * width, -1)

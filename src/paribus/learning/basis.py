@@ -19,7 +19,7 @@ CURVE_BUDGET = 200
 MAX_CURVES = 5
 _KNOTS = np.linspace(0.02, 0.98, 13)
 _SAMPLE = 20_000
-_CHUNK = 16_384
+_CHUNK = 4096
 # Beyond this many standard deviations a value counts only logarithmically, so that one wild
 # cell cannot drive a held-out prediction.
 _TAME = 5.0

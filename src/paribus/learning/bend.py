@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import exprel
 
 from paribus.data import Floats, Ints
-from paribus.learning.ridge import FREE, Prior, Ridge, fit_linear
+from paribus.learning.ridge import FREE, Design, Prior, Ridge, fit_linear, times
 
 # The squared z-score at which the test calls for a bend.
 CALLED_FOR = 12.0
@@ -51,7 +51,7 @@ def _called_for(linear: Floats, residual: Floats, weight: Floats, arms: Ints) ->
 
 
 def fit_bent(
-    design: Floats,
+    design: Design,
     y: Floats,
     weight: Floats,
     arms: Ints,
@@ -60,7 +60,7 @@ def fit_bent(
     straight: Ridge,
 ) -> tuple[Ridge, Bend] | None:
     """Gauss-Newton from the straight fit; None unless a bend is called for and fits better."""
-    linear = design @ straight.coefficients
+    linear = times(design, straight.coefficients)
     if not _called_for(linear, y - linear, weight, arms):
         return None
     flags = arms[:, None] == np.arange(n_arms)
@@ -73,12 +73,12 @@ def fit_bent(
     current = np.r_[straight.coefficients, np.zeros(n_arms)]
 
     def error(parameters: Floats) -> float:
-        mean = Bend(parameters[width:]).apply(design @ parameters[:width], arms)
+        mean = Bend(parameters[width:]).apply(times(design, parameters[:width]), arms)
         return float(np.sum(weight * (y - mean) ** 2))
 
     first = error(current)
     for _ in range(_MAX_STEPS):
-        linear, bend = design @ current[:width], current[width:][arms]
+        linear, bend = times(design, current[:width]), current[width:][arms]
         t = np.minimum(bend * linear, 30)
         small = np.abs(t) < 1e-4
         curve = np.where(small, 0.5, (np.exp(t) - exprel(t)) / np.where(small, 1, t))
@@ -95,5 +95,7 @@ def fit_bent(
             break
     if not error(current) < first:
         return None
-    ceiling = float(np.clip(np.max(current[width:][arms] * (design @ current[:width])), 0, 30))
+    ceiling = float(
+        np.clip(np.max(current[width:][arms] * (times(design, current[:width]))), 0, 30)
+    )
     return Ridge(current[:width], variances), Bend(current[width:], ceiling)

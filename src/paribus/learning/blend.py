@@ -91,7 +91,7 @@ class Blend(Fitted):
                 if isinstance(part, Categorical) and len(part.shares) > 1
             ]
             inputs = self._tree_input(encoded.bins, task.treatment)
-            booster = Booster(task, inputs, self._y, labelled)
+            booster = Booster(task, inputs, self._y, labelled, self._n_jobs)
             for split in splits:
                 self._folds += self._fit_split(booster, split)
                 advance()
@@ -120,7 +120,7 @@ class Blend(Fitted):
 
         def boosted(starts: Sequence[Floats]) -> tuple[list[Trees], Floats]:
             trees, held_out = (
-                booster.fit(rows, starts, self._loss, self._n_jobs),
+                booster.fit(rows, starts, self._loss),
                 np.empty(len(split)),
             )
             for (_, test), start, part in zip(rows, starts, trees, strict=True):

@@ -15,7 +15,7 @@ import numpy as np
 from paribus.data import Floats, Ints
 from paribus.learning.basis import Singles
 from paribus.learning.task import Task
-from paribus.runtime.threads import parallel_map
+from paribus.runtime.threads import parallel_map, thread_count
 
 ROUNDS_PER_STEP = 8
 MAX_STEPS = 60
@@ -26,7 +26,7 @@ LARGE = 20_000
 _BINNING = {
     "min_data_in_bin": 1,
     "feature_pre_filter": False,
-    "bin_construct_sample_cnt": 50_000,
+    "bin_construct_sample_cnt": 20_000,
     "num_threads": 1,
     "verbose": -1,
 }
@@ -68,10 +68,15 @@ class Trees:
 class Booster:
     """Bins the inputs once, for all folds and repeats."""
 
-    def __init__(self, task: Task, inputs: Singles, y: Floats, categorical: list[int]) -> None:
-        self._task, self._inputs = task, inputs
+    def __init__(
+        self, task: Task, inputs: Singles, y: Floats, categorical: list[int], n_jobs: int | None
+    ) -> None:
+        self._task, self._inputs, self._n_jobs = task, inputs, n_jobs
         self._binned = lightgbm.Dataset(
-            inputs, label=y, categorical_feature=categorical, params=dict(_BINNING)
+            inputs,
+            label=y,
+            categorical_feature=categorical,
+            params=_BINNING | {"num_threads": thread_count(n_jobs)},
         ).construct()
 
     def fit(
@@ -79,7 +84,6 @@ class Booster:
         folds: Sequence[tuple[Ints, Ints]],
         starts: Sequence[Floats],
         loss: Callable[[Floats], float],
-        n_jobs: int | None,
     ) -> list[Trees]:
         """Boost each fold, a pair of training and held-out rows, from its `starts` at all rows.
 
@@ -96,7 +100,7 @@ class Booster:
         def advance(k: int) -> None:
             booster, test = boosters[k], folds[k][1]
             done = booster.current_iteration()
-            for _ in range(ROUNDS_PER_STEP):
+            for _ in range(ROUNDS_PER_STEP // (2 if len(weight) > 5 * LARGE else 1)):
                 booster.update()
             if booster.current_iteration() > done:
                 added[test] += booster.predict(
@@ -104,13 +108,13 @@ class Booster:
                 )
 
         numbers = range(len(folds))
-        boosters = parallel_map(begin, numbers, n_jobs)
+        boosters = parallel_map(begin, numbers, self._n_jobs)
         base, added = np.zeros(len(weight)), np.zeros(len(weight))
         for (_, test), start in zip(folds, starts, strict=True):
             base[test] = start[test]
         best, kept, sizes = loss(base), added.copy(), [0] * len(folds)
         for _ in range(MAX_STEPS):
-            parallel_map(advance, numbers, n_jobs)
+            parallel_map(advance, numbers, self._n_jobs)
             current = loss(base + added)
             if current < best:
                 kept, sizes = added.copy(), [booster.current_iteration() for booster in boosters]

@@ -6,14 +6,19 @@ feature that matters is hardly shrunk, and one that does not costs almost nothin
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import lapack
 from scipy.special import expit
 
 from paribus.data import Floats, Ints
 
+Design = NDArray[np.floating[Any]]
+
 FREE = -1
+_BLOCK = 2048
 _VAGUE = 100.0
 _START = 0.05
 _BOUNDS = (1e-8, 25.0)
@@ -49,7 +54,7 @@ def _solve(
     gram: Floats, moment: Floats, prior: Prior, variances: Floats, noise: float
 ) -> tuple[Floats, Floats]:
     """The coefficients, and the degrees of freedom that each uses."""
-    penalty = noise * _penalty(prior, variances) + 1e-10 * np.diag(gram)
+    penalty = noise * _penalty(prior, variances)
     factor, _ = lapack.dpotrf(gram + np.diag(penalty), lower=True, overwrite_a=True)
     inverse, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
     used = 1 - penalty * np.einsum("ij,ij->j", inverse, inverse)
@@ -66,56 +71,69 @@ def _updated(prior: Prior, coefficients: Floats, used: Floats) -> Floats:
     return bounded
 
 
+def times(design: Design, vector: Floats) -> Floats:
+    """The product in the design's own precision, so that the design is never copied."""
+    return np.asarray(design @ vector.astype(design.dtype), dtype=np.float64)
+
+
+def _gram(design: Design, weight: Floats) -> Floats:
+    """Summed over blocks of rows, with a ridge just above the design's rounding error."""
+    gram, root = np.zeros((design.shape[1],) * 2), np.sqrt(weight).astype(design.dtype)
+    for start in range(0, len(design), _BLOCK):
+        scaled = design[start : start + _BLOCK] * root[start : start + _BLOCK, None]
+        gram += scaled.T @ scaled
+    return gram + np.diag(np.diag(gram) * max(30 * np.finfo(design.dtype).eps, 1e-10))
+
+
 def fit_linear(
-    design: Floats, y: Floats, weight: Floats, prior: Prior, start: Ridge | None, rounds: int = 10
+    design: Design, y: Floats, weight: Floats, prior: Prior, start: Ridge | None, rounds: int = 10
 ) -> Ridge:
     """`y` should have about unit variance."""
-    root = np.sqrt(weight)
-    scaled = design if np.all(weight == 1) else design * root[:, None]
-    gram, moment = scaled.T @ scaled, scaled.T @ (root * y)
+    gram, moment = _gram(design, weight), times(design.T, weight * y)
     total, n = float(np.sum(weight * y * y)), float(weight.sum())
     guess = _initial(prior, start)
-    variances = guess.variances
-    noise = max(float(np.sum(weight * (y - design @ guess.coefficients) ** 2)) / n, 1e-8)
+    coefficients, variances, used = guess.coefficients, guess.variances, np.zeros(1)
     for _ in range(rounds):
-        coefficients, used = _solve(gram, moment, prior, variances, noise)
         residual = total - coefficients @ (2 * moment - gram @ coefficients)
         noise = max(residual / max(n - used.sum(), 1.0), 1e-8)
+        coefficients, used = _solve(gram, moment, prior, variances, noise)
         variances = _updated(prior, coefficients, used)
     return Ridge(coefficients, variances)
 
 
 def fit_logistic(
-    design: Floats, y: Floats, weight: Floats, offset: Floats, prior: Prior, start: Ridge | None
+    design: Design, y: Floats, weight: Floats, offset: Floats, prior: Prior, start: Ridge | None
 ) -> Ridge:
     """Newton's method, with the penalties tuned on each step's quadratic approximation."""
-    fit = _initial(prior, start)
-    coefficients, variances = fit.coefficients, fit.variances
+    guess = _initial(prior, start)
+    coefficients, variances = guess.coefficients, guess.variances
     if start is None:
         share = (np.sum(weight * y) + 0.5) / (weight.sum() + 1)
         coefficients[0] = np.log(share / (1 - share)) - offset.mean()
-    linear = design @ coefficients
-    scaled = np.empty_like(design)
+
+    def loss(linear: Floats, coefficients: Floats) -> float:
+        penalty = _penalty(prior, variances) @ coefficients**2 / 2
+        return float(np.sum(weight * (np.logaddexp(0, linear) - y * linear)) + penalty)
+
+    linear = times(design, coefficients) + offset
     for step in range(_MAX_NEWTON_STEPS):
-        p = expit(linear + offset)
+        p = expit(linear)
         curvature = weight * np.maximum(p * (1 - p), 1e-9)
-        np.multiply(design, np.sqrt(curvature)[:, None], out=scaled)
-        gram, moment = scaled.T @ scaled, design.T @ (curvature * linear + weight * (y - p))
+        gram = _gram(design, curvature)
+        moment = gram @ coefficients + times(design.T, weight * (y - p))
         for _ in range(4 if step < 4 else 1):
             proposal, used = _solve(gram, moment, prior, variances, 1.0)
             variances = _updated(prior, proposal, used) if step < 12 else variances
-        change = design @ proposal - linear
+        move = proposal - coefficients
+        change, before = times(design, move), loss(linear, coefficients)
         settled = np.sum(curvature * change**2) < 0.03**2 * curvature.sum()
-        penalty, before = _penalty(prior, variances), None
-        for damping in (0.0, *0.5 ** np.arange(12)):
-            trial = coefficients + damping * (proposal - coefficients)
-            moved = linear + damping * change + offset
-            loss = np.sum(weight * (np.logaddexp(0, moved) - y * moved)) + penalty @ trial**2 / 2
-            if before is not None and loss <= before:
+        # With a rare class a full step can overshoot and never come back.
+        for _ in range(12):
+            if loss(linear + change, coefficients + move) <= before:
                 break
-            before = loss if before is None else before
-        coefficients, linear = trial, moved - offset
-        if settled and step >= 2:
+            move, change = move / 2, change / 2
+        coefficients, linear = coefficients + move, linear + change
+        if settled and (step >= 2 or start is not None):
             break
     return Ridge(coefficients, variances)
 

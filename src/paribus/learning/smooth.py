@@ -14,16 +14,18 @@ from scipy.special import expit
 from paribus.data import Floats, Ints
 from paribus.learning.basis import Basis, Numeric, Singles
 from paribus.learning.bend import Bend, fit_bent
-from paribus.learning.ridge import FREE, Prior, Ridge, fit_linear, fit_logistic
+from paribus.learning.ridge import FREE, Design, Prior, Ridge, fit_linear, fit_logistic, times
 from paribus.learning.task import Task
 
 # More rows than this in one arm and class hardly improve a model of this size.
-MAX_CELL_ROWS = 20_000
+MAX_CELL_ROWS = 16_000
 MAX_TERMS = 800
 MAX_DEPARTURES = 300
 MAX_PRODUCTS = 24
 MAX_PRODUCT_FACTORS = 60
-_CHUNK = 8192
+_CHUNK = 2048
+# With more rows than this, single precision is ample and twice as fast.
+_SINGLE = 8000
 # How far a group's variance leans on its family's: lines, curves, their departures, products.
 _POOLING = np.array([0.5, 0.1, 0.5, 0.2, 0.5])
 
@@ -51,7 +53,7 @@ class Layout:
         own = flags[:, 1:] if self.n_arms == 2 else flags
         return own, own
 
-    def design(self, terms: Singles, treatment: Floats | None) -> Floats:
+    def design(self, terms: Singles, treatment: Floats | None) -> Design:
         n = len(terms)
         chosen = terms if len(self.terms) == terms.shape[1] else terms[:, self.terms]
         own, modifiers = self.treatment_terms(treatment, n)
@@ -59,7 +61,7 @@ class Layout:
         blocks = [np.ones((n, 1)), own, chosen]
         blocks += [departing * modifier[:, None] for modifier in modifiers.T.astype(np.float32)]
         blocks.append(chosen[:, self.products[0]] * chosen[:, self.products[1]])
-        return np.concatenate(blocks, axis=1, dtype=np.float64)
+        return np.concatenate(blocks, axis=1, dtype=np.float32 if n > _SINGLE else np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,18 +110,18 @@ def fit_smooth(
         prior = _prior(layout, basis, treatment, _design_effects(design, y, weight, cluster))
         if task.binary:
             ridge = fit_logistic(design, y, weight, offset, prior, start)
-            mean = expit(design @ ridge.coefficients + offset)
+            mean = expit(times(design, ridge.coefficients) + offset)
             return ridge, Smooth(layout, ridge.coefficients), y - mean
         ridge = fit_linear(design, y, weight, prior, start, 10 if start is None else 4)
         arms = task.arms[rows]
         bent = fit_bent(design, y, weight, arms, max(task.n_arms, 1), prior, ridge)
         if bent is None:
-            return ridge, Smooth(layout, ridge.coefficients), y - design @ ridge.coefficients
+            return ridge, Smooth(layout, ridge.coefficients), y - times(design, ridge.coefficients)
         coefficients, bend = bent[0].coefficients, bent[1]
         return (
             ridge,
             Smooth(layout, coefficients, bend),
-            y - bend.apply(design @ coefficients, arms),
+            y - bend.apply(times(design, coefficients), arms),
         )
 
     ridge, smooth, residual = fit(layout, None)
@@ -176,7 +178,7 @@ def _prior(layout: Layout, basis: Basis, treatment: Floats | None, caution: Floa
     return Prior(group, family, _POOLING[family], caution)
 
 
-def _design_effects(design: Floats, y: Floats, weight: Floats, cluster: Ints | None) -> Floats:
+def _design_effects(design: Design, y: Floats, weight: Floats, cluster: Ints | None) -> Floats:
     """For each column, how much clustering multiplies the variance of its score."""
     if cluster is None:
         return np.ones(design.shape[1])
