@@ -7,6 +7,10 @@ treated, the column `effect` holds each row's own, and is never offered as a cov
 import numpy as np
 from scipy.special import expit
 
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(40)
+# The population's risk with and without treatment in `binary_outcome`.
+BINARY_RISKS = np.average(expit(_NODES - np.array([[0.3], [1]])), axis=1, weights=_WEIGHTS)
+
 
 def _study(x, t, y, truth, effect=None, **design):
     columns = x if isinstance(x, dict) else {f"x{j}": x[:, j] for j in range(x.shape[1])}
@@ -35,8 +39,7 @@ def binary_outcome(rng, n=1600):
     x = rng.normal(size=(n, 4))
     t = rng.random(n) < expit(0.7 * x[:, 0] + 0.4 * x[:, 1])
     index = -1 + 0.8 * x[:, 0] + 0.6 * x[:, 2]  # normal, with mean -1 and unit variance
-    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
-    truth = np.average(expit(nodes - 0.3) - expit(nodes - 1), weights=weights)
+    truth = BINARY_RISKS[0] - BINARY_RISKS[1]
     y = (rng.random(n) < expit(index + 0.7 * t)).astype(int)
     return _study(x, t, y, float(truth), expit(index + 0.7) - expit(index))
 
@@ -49,6 +52,12 @@ def rare_treatment(rng, n=2000):
 
 def small(rng):
     return linear(rng, n=300)
+
+
+def discrete(rng, n=600):
+    x = rng.integers(3, size=(n, 2))
+    t = rng.random(n) < 0.3 + 0.1 * x.sum(axis=1)
+    return _study(x, t, t * x[:, 0] + x.prod(axis=1) + rng.normal(size=n), 1.0, x[:, 0])
 
 
 def clustered(rng, n_clusters=80, size=12):
@@ -121,3 +130,22 @@ def survey(rng, n=1000):
     x = {"job": np.char.add("job ", job.astype(str)), "school": school, "years": years}
     x |= {f"flag{j}": flags[:, j] for j in range(6)}
     return _study(x, t, base + t * effect + rng.standard_t(5, n), 1.0, effect)
+
+
+def three_arms(rng, n=1500):
+    """The truth holds each contrast. The effects do not rise with the arms' names."""
+    x = rng.normal(size=(n, 3))
+    arm = np.argmax(0.5 * x[:, :1] * np.array([0, 0.6, -1]) + rng.gumbel(size=(n, 3)), axis=1)
+    y = np.array([0, 5, 1])[arm] + x[:, 0] - x[:, 1] + rng.normal(size=n)
+    data, options, _ = _study(x, arm, y, 0.0)
+    truth = {("b", "a"): 5.0, ("c", "a"): 1.0, ("c", "b"): -4.0}
+    return data | {"t": np.array(list("abc"))[arm]}, options, truth
+
+
+def dose(rng, n=1600):
+    """A U-shaped response. The truth is the curve."""
+    x = rng.normal(size=(n, 3))
+    t = 0.5 * x[:, 0] - 0.2 * x[:, 1] + rng.normal(size=n)
+    y = t**2 + 1.5 * x[:, 0] + 0.4 * t * x[:, 1] + rng.normal(size=n)
+    data, options, _ = _study(x, t, y, 0.0)
+    return data | {"t": t}, options, np.square

@@ -1,0 +1,85 @@
+"""Files as people really save them."""
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import paribus as pb
+
+CLEAN = "dose,site,cost\n1.5,Zürich,1200\n2.25,Genève,35\n0.5,Zürich,\n"
+
+
+def load(tmp_path, content):
+    path = tmp_path / "table.csv"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return pb.Dataset.load(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
+        CLEAN.replace("1200", '"1,200"'),
+        CLEAN.replace("1200", '"$1,200.00"'),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace(",\n", ",N/A\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("\n2", "\n\n,,\n2"),
+        "Costs by site\n\n" + CLEAN,
+        "Costs by site,,\n,,\n" + CLEAN,
+        "sep=,\n" + CLEAN,
+        CLEAN.rstrip(),
+    ],
+)
+def test_a_messy_file_reads_as_the_clean_one(tmp_path, content):
+    assert load(tmp_path, content).fingerprint == load(tmp_path, CLEAN).fingerprint
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n \n", "is empty"),
+        ("a,b\n", "no rows"),
+        ("a,b,a\n1,2,3\n", "two columns named 'a'"),
+        ("a,b,c\n1,2,3\n4,5,6,7\n", "row 2 has more values"),
+        ("a;b\n1.200;1\n35;2\n", "'1.200' in row 1.*decimals or thousands"),
+        ('a,b\n"1,5",1\n2.5,2\n', "mixes decimal marks"),
+    ],
+)
+def test_an_unclear_file_is_refused_with_the_cause(tmp_path, content, message):
+    with pytest.raises(pb.DataError, match=message):
+        load(tmp_path, content)
+
+
+def test_a_row_that_starts_with_a_hash_is_data(tmp_path):
+    assert load(tmp_path, "ward,n\n#1,2\n#2,4\nnone,6\n")["n"].values.tolist() == [2, 4, 6]
+
+
+def test_a_misspelt_path_gets_a_suggestion(tmp_path):
+    load(tmp_path, CLEAN)
+    with pytest.raises(pb.DataError, match=r"Did you mean 'table\.csv'"):
+        pb.Dataset.load(tmp_path / "tabel.csv")
+
+
+def test_a_broken_parquet_file_is_named(tmp_path):
+    (tmp_path / "t.parquet").write_text("not Parquet")
+    with pytest.raises(pb.DataError, match=r"Cannot read .*t\.parquet"):
+        pb.Dataset.load(tmp_path / "t.parquet")
+
+
+@settings(max_examples=40)
+@given(st.text('ab1.,;"\n\t\x00é ', max_size=40).map(str.encode) | st.binary(max_size=40))
+def test_any_bytes_give_a_table_or_a_clear_error(tmp_path_factory, content):
+    try:
+        dataset = load(tmp_path_factory.mktemp("fuzz"), content)
+    except pb.DataError:
+        return
+    assert len(dataset) > 0
