@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint peers
+
+demo: .venv/base ## Analyse the kidney-stone study and write stones.html
+	$(BIN)/paribus effect examples/stones.csv --graph examples/stones.dag --treatment treatment \
+		--treated open --outcome success --counts patients --report stones.html
+
+test: .venv/dev ## Run the tests, one single-threaded worker to a core
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
+
+lint: .venv/dev ## Check style, types and layers
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+peers: .venv/base ## Set up .venv-bench, which adds the peers that the benchmarks compare with
+	$(PYTHON) -m venv .venv-bench
+	$(BIN)/pip --python .venv-bench install -q -e . --group peers
+
+.venv/base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -q --upgrade "pip>=25.1"
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/dev: .venv/base
+	$(BIN)/pip install -q -e ".[imaging]" --group dev
+	touch $@
