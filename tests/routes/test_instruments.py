@@ -123,7 +123,7 @@ def test_the_conditional_test_holds_its_size_with_weak_instruments():
     for seed in range(150):
         data = linear(0.05, k=3, n=400, seed=seed)
         effect = estimate(data | {"y": data["y"] - data["t"]}, instrument=names)
-        p_values.append(effect._tests.p_values(np.zeros(1), conditional=True)[0])
+        p_values.append(effect.tests.p_values(np.zeros(1), conditional=True)[0])
     assert stats.kstest(p_values, "uniform").pvalue > 0.01
 
 
@@ -200,6 +200,7 @@ def test_a_graph_offers_its_instrument_and_says_why():
         ({"method": "matching"}, pb.DataError, "does not use an instrument"),
         ({"method": "wald", "adjust": "copy"}, pb.DataError, "no covariates"),
         ({"instrument": "t"}, pb.DataError, "one role"),
+        ({"outcome": "copy"}, pb.NotEstimable, "by more than it moves"),
         ({"instrument": "same"}, pb.DataError, "same in every row"),
         ({"treatment": "three"}, pb.DataError, "two-valued"),
         ({"adjust": "copy"}, pb.NotEstimable, "tells the instrument"),

@@ -23,6 +23,7 @@ from paribus.effects.study import Study
 from paribus.effects.wording import coverage
 from paribus.errors import DataError, NotEstimable, NotIdentifiable, check_choice
 from paribus.results import Block, Chart, Check, Intervals, Panel, Rule, Section, Text, number, span
+from paribus.results.charts import ChartMark
 from paribus.runtime.threads import serial_blas
 
 MAX_INSTRUMENT_VALUES = 6
@@ -238,7 +239,7 @@ class EffectBounds(Effect):
         if not outcome.binary:
             said += f" This takes {outcome.name} to lie from {span(self.outcome_range)}."
         lows, highs = np.array(ends).T
-        marks = [Rule(x=0.0), Intervals([math.nan] * 2, lows, highs, [0, 1])]
+        marks: list[ChartMark] = [Rule(x=0.0), Intervals([math.nan] * 2, lows, highs, [0, 1])]
         rows = ["Bounds", f"{coverage(self.question.level)} interval"]
         panel = Panel(marks, scale_label(outcome, "difference"), rows=rows)
         caption = "More data would shrink the interval to the bounds, and no further."

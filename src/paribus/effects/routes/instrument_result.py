@@ -35,6 +35,7 @@ from paribus.results import (
     percent,
     span,
 )
+from paribus.results.charts import ChartMark
 from paribus.runtime.threads import serial_blas
 from paribus.stats.estimate import Estimate
 
@@ -61,7 +62,7 @@ class InstrumentEffect(Effect):
     fallback: bool
 
     @cached_property
-    def _tests(self) -> RobustTests:
+    def tests(self) -> RobustTests:
         return RobustTests(self.stages.reduced, self.stages.first, self.stages.effect)
 
     @property
@@ -95,7 +96,7 @@ class InstrumentEffect(Effect):
     def anderson_rubin(self) -> ConfidenceSet:
         """With several instruments, it is empty if they disagree."""
         with serial_blas():
-            return self._tests.confidence_set(self.question.level, conditional=False)
+            return self.tests.confidence_set(self.question.level, conditional=False)
 
     @property
     def inference(self) -> str:
@@ -116,7 +117,7 @@ class InstrumentEffect(Effect):
         if self.inference == "Wald":
             return ConfidenceSet((self._one().interval,))
         with serial_blas():
-            found = self._tests.confidence_set(self.question.level, conditional=True)
+            found = self.tests.confidence_set(self.question.level, conditional=True)
         # Empty only if the instruments disagree so much that no value is a likely one.
         return found or ConfidenceSet(((-math.inf, math.inf),))
 
@@ -134,7 +135,7 @@ class InstrumentEffect(Effect):
         if self.inference == "Wald" or len({*self.interval}) == 1:
             return self._one().p_value
         with serial_blas():
-            return float(self._tests.p_values(np.zeros(1), conditional=True)[0])
+            return float(self.tests.p_values(np.zeros(1), conditional=True)[0])
 
     @cached_property
     def sensitivity(self) -> Sensitivity:
@@ -193,6 +194,7 @@ class InstrumentEffect(Effect):
                 f"{whose} {certainty(self.interval)} Estimate {number(self.estimate)}, standard "
                 f"error {number(self.std_error)}; the interval is from the {self.inference} test."
             ),
+            *[Text(check.finding) for check in self.checks if check.verdict == "contradicts"],
         ]
 
     def evidence(self) -> Sequence[Section]:
@@ -218,7 +220,7 @@ class InstrumentEffect(Effect):
         lows, highs = factor * np.array(self.confidence_set.pieces).T
         point = factor * self.estimate if self.confidence_set.bounded else math.nan
         low, high = factor * np.array(naive.interval)
-        marks = [
+        marks: list[ChartMark] = [
             Rule(x=0.0),
             Intervals([point] * len(lows), lows, highs, [0] * len(lows)),
             Intervals([factor * naive.estimate], [low], [high], [1], series=-1),
@@ -246,7 +248,7 @@ class InstrumentEffect(Effect):
     def agreement_p_value(self) -> float | None:
         """With several instruments, the test that they all point to one effect."""
         with serial_blas():
-            return self._tests.agreement_p_value
+            return self.tests.agreement_p_value
 
     @cached_property
     def checks(self) -> Sequence[Check]:
@@ -276,8 +278,8 @@ class InstrumentEffect(Effect):
         ends = [0.0, *ends, *effect.within(1.0 if ends else 4.0)]
         margin = 0.25 * (max(ends) - min(ends))
         grid = np.sort([*np.linspace(min(ends) - margin, max(ends) + margin, 300), effect.estimate])
-        marks = [
-            Line(self._shown(1.0) * grid, self._tests.p_values(grid, conditional=True)),
+        marks: list[ChartMark] = [
+            Line(self._shown(1.0) * grid, self.tests.p_values(grid, conditional=True)),
             Rule(y=1 - self.question.level),
         ]
         caption = (

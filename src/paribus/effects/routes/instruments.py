@@ -40,10 +40,12 @@ def estimate_by_instrument(
     with serial_blas():
         y = completed(question, dataset, outcome.values, given)
         stages = _fit(question, dataset, y, treatment, instruments, covariates, method)
+    if method == "wald" and len(stages.terms) > 1:  # an instrument of several labels
+        method = "2sls"
     if question.method == "auto" and covariates:
         why += " The default method assumes no shape for the covariates' effects."
     assumptions = _assumptions(question, instruments, covariates, arms, method)
-    return InstrumentEffect(
+    effect = InstrumentEffect(
         question=question,
         dataset=dataset,
         value=stages.effect.at_level(question.level),
@@ -58,6 +60,20 @@ def estimate_by_instrument(
         outcome=outcome,
         fallback=fallback,
     )
+    if arms is not None and outcome.binary and abs(effect.estimate) > 1:
+        _require_possible(effect)
+    return effect
+
+
+def _require_possible(effect: InstrumentEffect) -> None:
+    """A probability cannot change by more than one, so a ratio clearly beyond that is no effect."""
+    if effect.tests.p_values(np.linspace(-1, 1, 21), conditional=True).max() < 0.001:
+        question = effect.question
+        raise NotEstimable(
+            f"The data contradict {listing(effect.instruments)} as an instrument: it moves "
+            f"{question.outcome!r} by more than it moves {question.treatment!r}, so it must reach "
+            "the outcome some other way too. Adjust for what confounds it, or use another."
+        )
 
 
 def _method(question: Question, instruments: tuple[str, ...], covariates: tuple[str, ...]) -> str:

@@ -69,20 +69,20 @@ def load_population(question: Question, names: Sequence[str], study: Dataset) ->
 
 def _refuse_cells(source: Source, target: Dataset) -> None:
     """A table with one row for each kind of unit is a census, and must not pass for a sample."""
-    if len(target) > _MAX_CELLS:
+    spare = [name for name in source.names if name not in target.columns]
+    if len(target) > _MAX_CELLS or not spare:
         return
     rows = np.array([column.codes for column in target.columns.values()])
     grid = np.prod([float(column.n_distinct) for column in target.columns.values()])
-    spare = [name for name in source.names if name not in target.columns]
     measured = any(
         c.n_distinct > 20 and np.any(c.values != np.round(c.values))
         for c in target.columns.values()
     )
     if np.unique(rows, axis=1).shape[1] == len(target) >= grid / 2 and not measured:
-        such = f", such as population_counts={spare[-1]!r}" if spare else " with population_counts="
         raise DataError(
             "The population's table has one row for each combination of values, so it looks like "
-            f"a table of totals. Name the column that holds each row's number or share{such}."
+            "a table of totals. Name the column that holds each row's number or share, as in "
+            f"population_counts={spare[-1]!r}, or else keep only the columns that differ."
         )
 
 

@@ -126,7 +126,8 @@ def _spread(values: Floats, sampling: Sampling) -> Floats:
 
 
 def _residuals(y: Floats, causes: Floats, fit: Slopes) -> Floats:
-    return y - fit.baseline - causes @ np.array([slope.estimate for slope in fit.slopes])
+    slopes: Floats = np.array([slope.estimate for slope in fit.slopes])
+    return y - fit.baseline - causes @ slopes
 
 
 @dataclass(frozen=True)

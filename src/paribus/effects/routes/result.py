@@ -33,6 +33,7 @@ from paribus.results import (
     number,
     span,
 )
+from paribus.results.charts import ChartMark
 from paribus.stats.estimate import Estimate, simultaneous_level
 
 
@@ -84,7 +85,10 @@ def effects_exhibits(
         for name, (x, low, high) in zip(rows, values, strict=True)
     ]
     middle, low, high = values.T
-    marks = [Rule(x=float(ratio)), Intervals(middle, low, high, np.arange(len(rows)))]
+    marks: list[ChartMark] = [
+        Rule(x=float(ratio)),
+        Intervals(middle, low, high, np.arange(len(rows))),
+    ]
     return (
         Table([first, label, f"{coverage(question.level)} interval"], cells, caption),
         Chart([Panel(marks, label, rows=list(rows), log_x=ratio)], caption),

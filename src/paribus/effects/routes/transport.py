@@ -128,7 +128,9 @@ def _target(study: Study, table: Dataset | None, differs: tuple[str, ...]) -> _T
     )
     chance = fitter.fit(inside, probability=True).held_out
     odds = inverse_weights(inside, 1 - chance, chance, stacked)
-    cover = support("a place in the study", ~inside * 1.0, chance, inside, odds, stacked)
+    cover = support(
+        "a place in the study", (~inside).astype(np.float64), chance, inside, odds, stacked
+    )
     require_support(
         [cover],
         "the effect in the target population",

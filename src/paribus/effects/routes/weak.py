@@ -90,7 +90,7 @@ class RobustTests:
             matrices: Floats = np.einsum("abn,aibj->nij", left[:, None] * right, blocks)
             return matrices
 
-        def form(left: Floats, matrices: Floats, right: Floats) -> Floats:
+        def form(left: Floats, matrices: np.ndarray, right: Floats) -> Floats:
             values: Floats = np.einsum("ni,nij,nj->n", left, matrices, right)
             return values
 
