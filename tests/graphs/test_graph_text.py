@@ -29,6 +29,12 @@ def test_reads_what_dagitty_writes():
     assert graph.roles(None, None) == (("T",), ("Y",))
 
 
+def test_statements_may_be_parted_by_commas_lines_or_in_braces_spaces():
+    chain = pb.Graph("a -> b -> c")
+    for text in ("a -> b, b -> c", "a -> b\nb -> c", "dag { a b c a -> b b -> c }"):
+        assert pb.Graph(text) == chain
+
+
 def test_a_node_may_be_called_dag():
     assert pb.Graph("dag -> graph").directed_edges == {("dag", "graph")}
 
@@ -49,6 +55,9 @@ def test_a_node_may_be_called_dag():
         ("a -> b; a -- b", "another edge"),
         ("a -> b -> c -> a", "cycle: a -> b -> c -> a"),
         ("{" * 5000, "nested too deeply"),
+        ("stone size -> y", "column 7.*double quotes"),
+        ("a, b -> y", "column 2.*{a b} -> c"),
+        ("t -> a, b", "column 7"),
         ("stones.dag", "Graph.read"),
     ],
 )

@@ -111,7 +111,7 @@ def test_the_transport_formulas_of_pearl_and_bareinboim():
     proxy = pb.identify("X -> Y; X <-> Y; U -> {X Y Z}; U [latent]", "X", "Y", **options)
     assert "P*" not in proxy.text.partition("=")[2]  # The trial's result carries over as it is.
     marker = pb.identify("X -> Z -> Y; X -> Y; X <-> Y", "X", "Y", external=["X", "Z"], **options)
-    assert marker.text == "P*(Y | do(X)) = Σ_Z P*(Z | X) P(Y | X, Z)"
+    assert marker.text == "P*(Y | do(X)) = Σ_Z P(Y | X, Z) P*(Z | X)"
 
 
 def test_do_calculus_derives_the_front_door():

@@ -43,6 +43,15 @@ def test_a_boosted_fit_follows_curves_and_refuses_to_leave_the_data():
         model.sample(do={"dose": 50})
 
 
+def test_an_action_that_no_similar_unit_ever_had_is_refused():
+    age, noise = np.random.default_rng(0).normal(size=(2, 600))
+    data = {"age": age, "treated": age > 0, "y": age + noise}
+    model = pb.StructuralModel.fit(data, graph="age -> {treated y}; treated -> y", n_jobs=1)
+    for ask in (model.sample, lambda do: model.counterfactual(data, do)):
+        with pytest.raises(pb.NotEstimable, match="next to none with the same 'age'"):
+            ask(do={"treated": 1})
+
+
 def test_tables_from_counts_give_the_kidney_stone_answer(examples):
     model = pb.StructuralModel.fit(examples / "stones.csv", **STONES)
     cured = {"success": "yes"}

@@ -103,7 +103,7 @@ class Overview(Result):
             sections.append(Section("Paths and sets", self._reasoning()))
         lines = list(map(str, found["independencies"]))
         none = Text(
-            "The graph implies no independence among observed nodes, so data cannot test it."
+            "The graph implies no independence among observed nodes, so there is none to test."
         )
         complete = len(graph.observed) * (len(graph.observed) - 1) // 2 <= _MOST_PAIRS
         implied = _bullets("If the graph is right, then in the data:", lines)

@@ -48,14 +48,15 @@ class _Parser:
         self.text = text
         self.found = Parsed()
         self.is_dot = False
-        self.position = 0
+        self.position, self.kind = 0, ""
         self.advance()
 
     def advance(self) -> None:
         match = _TOKEN.match(self.text, self.position)
         assert match is not None
         assert match.lastgroup is not None
-        self.kind: str = match.lastgroup
+        self.previous_end, self.after_name = self.position, self.kind in ("name", "quoted")
+        self.kind = match.lastgroup
         self.word: str = match[self.kind]
         self.start, self.position = match.span(self.kind)
 
@@ -122,20 +123,45 @@ class _Parser:
         if depth > _DEEPEST:
             raise self.error("braces are nested too deeply.")
         mentioned: list[str] = []
+        before, comma = None, None
         while not self.take(closer):
             if self.kind == "end":
                 raise self.unexpected("'}'")
-            if not (self.take(";") or self.take(",")):
-                mentioned += self.statement(depth)
+            if self.take(";"):
+                before = None
+                continue
+            if self.word == ",":
+                comma = self.start
+                self.advance()
+                continue
+            # Read literally, `stone size -> y` and `a, b -> y` would lose an edge without a word.
+            on_one_line = "\n" not in self.text[self.previous_end : self.start]
+            if (
+                not closer
+                and before is not None
+                and comma is None
+                and on_one_line
+                and self.after_name
+            ):
+                raise self.error(
+                    "two names stand side by side. Put a name with spaces in double quotes, and "
+                    "`;` between statements."
+                )
+            names, is_edge = self.statement(depth)
+            if comma is not None and before not in (None, is_edge):
+                raise self.error("to give several nodes one edge, write `{a b} -> c`.", comma)
+            mentioned += names
+            before, comma = is_edge, None
         return list(dict.fromkeys(mentioned))
 
-    def statement(self, depth: int) -> list[str]:
+    def statement(self, depth: int) -> tuple[list[str], bool]:
+        """The nodes that a statement mentions, and whether it draws edges."""
         if self.is_dot and self.word in ("graph", "node", "edge"):
             at = self.start
             self.advance()
             if any(key == "dir" for key, _, _ in self.attributes()):
                 raise self.error("give `dir` on each edge, not as a default.", at)
-            return []
+            return [], False
         left = self.group(depth, may_be_setting=True)
         mentioned = list(left)
         links: list[tuple[str, str, str, int]] = []
@@ -148,7 +174,7 @@ class _Parser:
             mentioned += right
             left = right
         self.record(mentioned, links, self.attributes(), on_edge=chain)
-        return mentioned
+        return mentioned, chain
 
     def group(self, depth: int, *, may_be_setting: bool = False) -> list[str]:
         if self.is_dot and self.take("subgraph") and self.word != "{":

@@ -10,6 +10,7 @@ import numpy as np
 from paribus.data import Dataset, Floats, Mask, open_table
 from paribus.errors import DataError, GraphError, NotEstimable, listing
 from paribus.structural.mechanisms import Array, Mechanism, Modified, label_array
+from paribus.structural.support import require_support
 from paribus.structural.worlds import Counterfactuals
 
 if TYPE_CHECKING:
@@ -96,11 +97,12 @@ def counterfactual(
                 fresh = mechanism.noise(model.stream(name, random_state, 2), n * draws)
                 values[name] = mechanism.apply(seen, fresh)
                 continue
-            model.require_support(name, seen, moved)
             values[name] = mechanism.apply(seen, noise[name])
             if mechanism is model.mechanisms[name]:  # Untouched units keep their value exactly.
                 same = np.logical_and.reduce([seen[p] == actual[p] for p in seen], initial=True)
                 values[name] = np.where(same, actual[name], values[name])
+        whole = {name: observed[name] for name in observed if not missing[name].any()}
+        require_support(world, whole | {name: column[:n] for name, column in values.items()})
         return values
 
     before = run(reference, None) if baseline else actual

@@ -6,7 +6,7 @@ import copy
 import hashlib
 import math
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -19,14 +19,13 @@ from paribus.graphs import Graph, as_graph
 from paribus.graphs.edges import Names
 from paribus.results import Bullets, Code, Result, Section
 from paribus.structural import counterfactual, exact
-from paribus.structural.mechanisms import Array, Constant, Function, Mechanism, Modified, Values
+from paribus.structural.mechanisms import Array, Constant, Function, Mechanism, Modified
+from paribus.structural.support import require_support
 from paribus.structural.worlds import Simulation, actions
 
 _MOST_EQUATIONS = 60
 # Sampling under a condition gives up where fewer than one unit in this many meets it.
 _RAREST = 10_000
-# A flexible mechanism is not trusted if an action moves this share of units beyond the data.
-_MOST_BEYOND = 0.1
 
 
 class StructuralModel(Result):
@@ -51,7 +50,8 @@ class StructuralModel(Result):
                 "StructuralModel.fit(data, graph=...)."
             )
         self._mechanisms = {str(name): _mechanism(name, m) for name, m in mechanisms.items()}
-        self._natural = self._mechanisms
+        self.natural: Mapping[str, Mechanism] = self._mechanisms
+        """The mechanisms before any intervention."""
         graph = _graph_of(self._mechanisms)
         self.graph = graph.with_role("latent", latent)
 
@@ -166,14 +166,12 @@ class StructuralModel(Result):
         return {name: np.concatenate([batch[name] for batch in batches])[:n] for name in shown}
 
     def _draw(self, n: int, random_state: int, batch: int) -> dict[str, Array]:
-        moved = {name for name, m in self._mechanisms.items() if m is not self._natural[name]}
         values: dict[str, Array] = {}
         for name in self.graph.topological_order:
             mechanism = self._mechanisms[name]
-            if name not in moved:
-                self.require_support(name, values, moved)
             rng = self.stream(mechanism.stream or name, random_state, 0, batch)
             values[name] = mechanism.apply(values, mechanism.noise(rng, n))
+        require_support(self, values)
         return values
 
     def probability(
@@ -186,13 +184,8 @@ class StructuralModel(Result):
         """P(event | do, given), exactly, where every ancestor is discrete."""
         model = self.intervene(do or {})
         wanted, known = self._event(event), self._event(given or {})
-        for name in model.graph.nodes:
-            constants = {
-                p: np.array([m.value])
-                for p in model.mechanisms[name].parents
-                if isinstance(m := model.mechanisms[p], Constant)
-            }
-            self.require_support(name, constants, constants)
+        fixed = {name: m for name, m in model.mechanisms.items() if isinstance(m, Constant)}
+        require_support(model, {name: np.array([m.value]) for name, m in fixed.items()})
         base = exact.probability_of(model, known)
         if base == 0:
             raise NotEstimable(f"The model gives no chance to {known}, so nothing follows from it.")
@@ -224,7 +217,7 @@ class StructuralModel(Result):
 
     def value_of(self, name: str, value: Any) -> Label:
         """A value as the node spells it, so that `"1"` finds 1 and `"Yes"` finds `"yes"`."""
-        mechanism = self._natural[name]
+        mechanism = self.natural[name]
         if mechanism.levels is not None and not isinstance(mechanism, Constant):
             levels = mechanism.levels
             position = Column(name, np.arange(len(levels), dtype=float), levels).position(value)
@@ -238,21 +231,6 @@ class StructuralModel(Result):
             if isinstance(mechanism, Function):
                 return str(value)
         raise DataError(f"{name!r} takes numbers, so it cannot be {value!r}.")
-
-    def require_support(self, name: str, parents: Values, moved: Iterable[str]) -> None:
-        """Refuse to run a flexible fitted mechanism on values that the data never showed it."""
-        mechanism = self._natural[name]
-        if mechanism.extrapolates:
-            return
-        for parent in sorted(set(moved).intersection(mechanism.parents, parents)):
-            if span := self._natural[parent].span:
-                values = parents[parent].astype(float)
-                if np.mean((values < span[0]) | (values > span[1])) > _MOST_BEYOND:
-                    raise NotEstimable(
-                        f"In the data {parent!r} runs from {span[0]:g} to {span[1]:g}, so they do "
-                        f"not show what it does to {name!r} beyond that. Stay in that range, or "
-                        'assume a straight line with mechanisms="linear".'
-                    )
 
     @staticmethod
     def stream(name: str, random_state: int, *purpose: int) -> np.random.Generator:
