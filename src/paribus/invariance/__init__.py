@@ -1,0 +1,5 @@
+"""Causes found, and predictors trained, from what stays the same across environments."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

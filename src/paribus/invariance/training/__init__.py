@@ -1,0 +1,1 @@
+"""Networks trained across environments: one loop, and the objectives that it minimises."""
