@@ -52,12 +52,10 @@ def names(text: str | None) -> list[str] | None:
 
 
 def read_graph(argument: str | None) -> Graph | None:
-    """The graph in a file or, where the argument holds an edge, in the argument itself."""
-    from paribus.graphs import Graph
+    """The graph in a file, or in the argument itself."""
+    from paribus.graphs import as_graph
 
-    if argument is None:
-        return None
-    return Graph(argument) if "->" in argument or "<-" in argument else Graph.read(argument)
+    return None if argument is None else as_graph(argument)
 
 
 def check_outputs(outputs: list[Path | None], inputs: list[Path | str | None]) -> None:

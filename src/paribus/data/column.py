@@ -47,7 +47,11 @@ class Column:
     notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        view = self.values.view()
+        self.share(self.values)
+
+    def share(self, values: Floats) -> None:
+        """Hold these equal values in place of its own, so that memory keeps one copy."""
+        view = values.view()
         view.flags.writeable = False
         object.__setattr__(self, "values", view)
 

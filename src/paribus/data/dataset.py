@@ -173,7 +173,11 @@ class Dataset:
                     "so it looks like an identifier or free text. Leave it out; if it identifies "
                     "a patient or site with several rows, pass it as cluster=."
                 )
-        return Features.of(columns, len(self))
+        features = Features.of(columns, len(self))
+        for column, values in zip(columns, features.matrix.T, strict=True):
+            if column.levels is None:
+                column.share(values)
+        return features
 
 
 def _role(source: Source, role: str, given: Any) -> Column:

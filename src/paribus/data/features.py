@@ -78,7 +78,9 @@ class Features:
             for column in columns
         ]
         levels = tuple(None if column.levels is None else column.labels for column in columns)
-        return cls(_stack(values, n_rows), Schema(tuple(c.name for c in columns), levels))
+        matrix = _stack(values, n_rows)
+        matrix.flags.writeable = False
+        return cls(matrix, Schema(tuple(c.name for c in columns), levels))
 
     def __len__(self) -> int:
         return len(self.matrix)

@@ -31,7 +31,7 @@ def terms(study: Study) -> list[tuple[str, Floats]]:
     matrix, names = study.features.one_hot()
     schema, units = study.features.schema, study.sampling.units
     redundant = {
-        f"{name} = {levels[-1]}"
+        f"{name} = {levels[0]}"
         for name, levels in zip(schema.names, schema.levels, strict=True)
         if levels and len(levels) == 2
     }

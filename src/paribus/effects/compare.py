@@ -58,11 +58,15 @@ class MethodComparison(Result):
             f"{number(min(sizes))} to {number(max(sizes))} over {len(rows)} methods."
         )
         if self.experiment is not None:
-            truth = self.experiment[0]
-            covering = sum(low <= truth <= high for _, (low, high) in rows.values())
+            truth, (low, high) = self.experiment
+            agreeing = sum(
+                abs(x - truth) <= math.hypot(high - low, ends[1] - ends[0]) / 2
+                for x, ends in rows.values()
+            )
             lead += (
-                f" The experiment gave {number(exhibits.shown(truth, study.outcome, question.scale))}"
-                f", which lies in {covering} of their intervals."
+                " The experiment gave "
+                f"{number(exhibits.shown(truth, study.outcome, question.scale))}, and {agreeing} "
+                "of them agree with it to within chance."
             )
             rows = {_EXPERIMENT: self.experiment} | rows
         with suppress(NotEstimable):

@@ -86,7 +86,9 @@ class DoseResponse(Effect):
 
     @cached_property
     def doses(self) -> Floats:
-        return np.linspace(self.curve.low, self.curve.high, N_GRID)
+        low, high = self.curve.low, self.curve.high
+        decimals = 2 - int(np.floor(np.log10(high - low)))
+        return np.clip(np.linspace(low, high, N_GRID).round(decimals), low, high)
 
     @cached_property
     def _summary(self) -> tuple[Floats, Floats, float]:

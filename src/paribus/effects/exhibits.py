@@ -86,7 +86,8 @@ def graph_section(question: Question, covariates: Sequence[str]) -> list[Section
     if graph is None:
         return []
     paths = [
-        str(path) for path in islice(graph.back_door_paths(treatment, outcome), MAX_PATHS_SHOWN + 1)
+        str(path).replace(" <-> ", " ↔ ").replace(" -> ", " → ").replace(" <- ", " ← ")
+        for path in islice(graph.back_door_paths(treatment, outcome), MAX_PATHS_SHOWN + 1)
     ]
     text = f"No back door links {treatment} to {outcome}, so the raw comparison is not confounded."
     if paths:
@@ -179,7 +180,7 @@ def raw_against_adjusted(analysis: Analysis, pair: tuple[int, int]) -> Section:
     blocks += [
         Table(["", *map(study.arms.say, pair), *table.columns[1:]], cells),
         *_strata_table(study, pair),
-        forest_plot(rows, study, f"{study.arms.versus(pair)}, raw and adjusted.", muted=["Raw"]),
+        forest_plot(rows, study, f"Raw and adjusted: {study.arms.versus(pair)}.", muted=["Raw"]),
     ]
     return Section("Raw against adjusted", blocks)
 
@@ -227,7 +228,7 @@ def balance_chart(entries: list[Balance]) -> Chart:
     ]
     panel = Panel(
         [Rule(x=-BALANCED), Rule(x=BALANCED), *marks],
-        "Difference between the arms, in standard deviations",
+        "Difference, in standard deviations",
         rows=[entry.term for entry in worst],
     )
     cut = f" The {len(worst)} largest of {len(entries)} are shown." * (len(entries) > len(worst))

@@ -30,12 +30,20 @@ def data_section(dataset: Dataset, *remarks: str) -> Section:
     return Section("What was done to the data", [Bullets([f"{size}.", *changes, *gaps, *remarks])])
 
 
+def _few_or_names(items: tuple[Any, ...]) -> bool:
+    return all(isinstance(item, str if len(items) > 2 else str | int | float) for item in items)
+
+
 def _writable(value: Any) -> Any:
     """The argument as a literal, or None for an object whose text could hold people's rows."""
-    if isinstance(value, Graph | Path):
-        return str(value)
-    if isinstance(value, tuple) and all(isinstance(item, str) for item in value):
-        return list(value)
+    if isinstance(value, Graph):
+        return "dag { " + "; ".join(str(value).splitlines()[1:-1]) + " }"
+    if isinstance(value, Path):
+        return value.name
+    if isinstance(value, tuple) and _few_or_names(value):
+        return [_writable(item) for item in value]
+    if isinstance(value, dict) and all(isinstance(x, str | int | float) for x in value.values()):
+        return value
     if hasattr(value, "item") and getattr(value, "ndim", 1) == 0:
         return value.item()
     return value if isinstance(value, str | int | float) else None
@@ -45,8 +53,10 @@ def _flag(name: str, value: Any) -> str:
     flag = "--" + name.replace("_", "-")
     if isinstance(value, bool) and name not in ("treated", "control", "positive"):
         return flag
+    if isinstance(value, dict):
+        value = [f"{key}={item}" for key, item in value.items()]
     if isinstance(value, list):
-        value = ",".join(f'"{item}"' if "," in item else item for item in value)
+        value = ",".join(f'"{item}"' if "," in item else item for item in map(str, value))
     return f"{flag} {shlex.quote(str(value))}"
 
 
@@ -55,13 +65,14 @@ def reproduce_section(
 ) -> Section:
     """The call, and the command where the data came from a file, that give this result."""
     values = {name: _writable(value) for name, value in arguments.items() if name != "n_jobs"}
+    # Given as arrays, these hold a value for each person.
+    for role in ("counts", "weights", "cluster"):
+        if not isinstance(values.get(role, ""), str):
+            values[role] = None
     file = None if dataset.path is None else dataset.path.name
     lines = [f"    {repr(file) if file else 'data'},"]
     for name, value in values.items():
-        text = "..." if value is None else repr(value)
-        if name == "graph" and not {"\\", "'"} & set(value):
-            text = f"'''{value}'''"
-        lines.append(f"    {name}={text},")
+        lines.append(f"    {name}={'...' if value is None else repr(value)},")
     blocks: list[Block] = [
         Code("\n".join(["import paribus as pb", "", f"pb.{function}(", *lines, ")"]))
     ]

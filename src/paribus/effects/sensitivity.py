@@ -39,6 +39,10 @@ def standardised_e_values(difference: Estimate, spread: float) -> tuple[float, f
     return e_values(ratio, (low, high))
 
 
+def _strength(outcome_share: float, treatment_share: float) -> float:
+    return math.sqrt(outcome_share * treatment_share / (1 - treatment_share))
+
+
 @dataclass(frozen=True)
 class Benchmark:
     """A hidden confounder as strong as the measured `covariate`, and the effects it would allow."""
@@ -78,8 +82,7 @@ class Sensitivity:
         """The range of differences that a confounder of this strength allows, at its worst."""
         if not (0 <= outcome_share <= 1 and 0 <= treatment_share < 1):
             raise DataError("A confounder's strength is two shares, each from 0 to below 1.")
-        strength = math.sqrt(outcome_share * treatment_share / (1 - treatment_share))
-        bias = strength * self._reach.estimate
+        bias = _strength(outcome_share, treatment_share) * self._reach.estimate
         return self.difference.estimate - bias, self.difference.estimate + bias
 
     @staticmethod
@@ -123,15 +126,18 @@ class Sensitivity:
             )
         else:
             finding += f"; the interval is there already. The E-value is {number(self.e_value, 3)}."
-        fatal = [b.covariate for b in benchmarks if b.bounds[0] <= 0 <= b.bounds[1]]
-        if fatal:
-            finding += f" One as strong as {' or '.join(fatal)} could be enough."
-        elif benchmarks:
-            finding += " One as strong as any of the benchmarks would not be enough."
-        verdict = (
-            "supports" if benchmarks and not fatal and self.robustness_value_interval else None
-        )
-        return Check("Hidden confounding", "supports" if verdict else "cannot tell", finding)
+        fatal = [
+            b.covariate
+            for b in benchmarks
+            if self._share(_strength(b.outcome_share, b.treatment_share))
+            >= self.robustness_value_interval
+        ]
+        if benchmarks and not fatal:
+            finding += " One as strong as any of the benchmarks would not be enough for either."
+            return Check("Hidden confounding", "supports", finding)
+        if fatal and self.robustness_value_interval > 0:
+            finding += f" One as strong as {' or '.join(fatal)} could bring the interval there."
+        return Check("Hidden confounding", "cannot tell", finding)
 
     def chart(self, benchmarks: tuple[Benchmark, ...]) -> Chart:
         shares = [share for b in benchmarks for share in (b.outcome_share, b.treatment_share)]

@@ -41,7 +41,7 @@ def change(value: Estimate, outcome: Outcome, scale: str = "difference") -> str:
 def certainty(interval: tuple[float, float], scale: str = "difference") -> str:
     null = float(scale != "difference")
     if interval[0] <= null <= interval[1]:
-        return "The interval includes no effect, so these data do not settle the direction."
+        return "The interval runs from a decrease to an increase, so the direction is not settled."
     way = "an increase" if interval[0] > null else "a decrease"
     return f"The whole interval lies on the side of {way}."
 

@@ -8,9 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paribus.data import Features, Floats, Ints
-from paribus.runtime.threads import parallel_map
+from paribus.runtime.threads import serial_blas
 
 Singles = NDArray[np.float32]
+# Half precision holds NaN and every whole number up to the most labels that trees tell apart.
+Bins = NDArray[np.float16]
+MAX_LABELS = 2048
 
 MAX_BINS = 63
 MAX_DUMMIES = 300
@@ -19,7 +22,8 @@ CURVE_BUDGET = 200
 MAX_CURVES = 5
 _KNOTS = np.linspace(0.02, 0.98, 13)
 _SAMPLE = 20_000
-_CHUNK = 4096
+_BLOCK = 2048
+MAX_KEPT_TERMS = 8_000_000
 # Beyond this many standard deviations a value counts only logarithmically, so that one wild
 # cell cannot drive a held-out prediction.
 _TAME = 5.0
@@ -139,7 +143,7 @@ class Categorical:
 
     def bins(self, values: Floats) -> Floats:
         codes = np.nan_to_num(values, nan=len(self.rank) - 1).astype(np.intp)
-        return self.rank[codes].astype(np.float64)
+        return np.minimum(self.rank[codes], MAX_LABELS).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,19 +170,40 @@ class Basis:
         widths = np.array([part.widths[kind] for part in self.parts], dtype=np.intp)
         return np.repeat(np.arange(len(self.parts)), widths)
 
-    def encode(self, features: Features, n_jobs: int | None) -> tuple[Singles, Singles]:
-        """The terms and the bins of each row."""
-        width = sum(sum(part.widths) for part in self.parts)
-        terms = np.empty((len(features), width), dtype=np.float32)
-        bins = np.empty(features.matrix.shape, dtype=np.float32)
+    def terms(self, matrix: Floats) -> Singles:
+        pairs = [part.terms(values) for part, values in zip(self.parts, matrix.T, strict=True)]
+        columns = [pair[kind].T for kind in (0, 1) for pair in pairs]
+        return np.concatenate([np.empty((0, len(matrix))), *columns], dtype=np.float32).T
 
-        def fill(start: int) -> None:
-            rows = slice(start, start + _CHUNK)
-            columns = list(zip(self.parts, features.matrix[rows].T, strict=True))
-            pairs = [part.terms(values) for part, values in columns]
-            blocks = [pair[kind].T for kind in (0, 1) for pair in pairs]
-            terms[rows] = np.concatenate(blocks, dtype=np.float32).T
-            bins[rows] = np.array([part.bins(values) for part, values in columns]).T
 
-        parallel_map(fill, range(0, len(features) if self.parts else 0, _CHUNK), n_jobs)
-        return terms, bins
+class Encoded:
+    """Features as the default learner reads them, shared by all nuisances and folds.
+
+    The terms take several times the memory of the features, so on large data they are computed
+    again whenever they are needed.
+    """
+
+    def __init__(self, features: Features, basis: Basis | None = None) -> None:
+        self._matrix = features.matrix
+        self._kept: Singles | None = None
+        with serial_blas():
+            self.basis = basis or Basis.fit(features)
+            self._width = sum(sum(part.widths) for part in self.basis.parts)
+            if len(features) * self._width <= MAX_KEPT_TERMS:
+                self._kept = self.terms(np.arange(len(features)))
+        self.bins = np.empty(features.matrix.shape, dtype=np.float16)
+        for j, part in enumerate(self.basis.parts):
+            self.bins[:, j] = part.bins(features.matrix[:, j])
+
+    def terms(self, rows: Ints) -> Singles:
+        if self._kept is not None:
+            return self._kept[rows]
+        terms = np.empty((len(rows), self._width), dtype=np.float32)
+        for part in blocks(len(rows)):
+            terms[part] = self.basis.terms(self._matrix.T[:, rows[part]].T)
+        return terms
+
+
+def blocks(n: int) -> list[slice]:
+    """Runs of rows short enough to stay in the processor's cache."""
+    return [slice(start, start + _BLOCK) for start in range(0, n, _BLOCK)]

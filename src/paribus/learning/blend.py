@@ -15,9 +15,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-from paribus.data import Features, Floats, Ints
-from paribus.learning.basis import Basis, Categorical, Numeric, Singles
-from paribus.learning.boosting import LARGE, Booster, Trees
+from paribus.data import Features, Floats, Ints, Mask
+from paribus.learning.basis import Bins, Categorical, Encoded, Numeric, blocks
+from paribus.learning.boosting import HUGE, LARGE, Booster, Trees
 from paribus.learning.smooth import Smooth, fit_smooth
 from paribus.learning.task import Fitted, Task
 from paribus.runtime.progress import progress
@@ -38,15 +38,6 @@ def _best(loss: Callable[[float], float], low: float, high: float) -> float:
             )
         ]
     )
-
-
-class Encoded:
-    """Features as the default learner reads them, computed once for all nuisances and folds."""
-
-    def __init__(self, features: Features, basis: Basis | None = None, n_jobs: int | None = 1):
-        with serial_blas():
-            self.basis = basis or Basis.fit(features)
-            self.terms, self.bins = self.basis.encode(features, n_jobs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,11 +87,11 @@ class Blend(Fitted):
                 self._folds += self._fit_split(booster, split)
                 advance()
 
-    def _tree_input(self, bins: Singles, treatment: Floats | None) -> Singles:
+    def _tree_input(self, bins: Bins, treatment: Floats | None) -> Bins:
         if treatment is None:
             return bins
         column = treatment if self._dose is None else self._dose.bins(treatment)
-        return np.concatenate([bins, column[:, None]], axis=1, dtype=np.float32)
+        return np.concatenate([bins, column[:, None]], axis=1, dtype=np.float16)
 
     def _loss(self, linear: Floats) -> float:
         y = self._y
@@ -110,15 +101,14 @@ class Blend(Fitted):
     def _fit_split(self, booster: Booster, split: Ints) -> list[_Fold]:
         task, encoded, everyone = self.task, self._encoded, np.arange(len(split))
         rows = [
-            (np.flatnonzero(task.train & (split != k)), np.flatnonzero(split == k))
+            (task.train & (split != k), np.flatnonzero(split == k))
             for k in range(int(split.max()) + 1)
         ]
 
-        def smoothed(pair: tuple[Ints, Ints]) -> tuple[Smooth, Floats]:
-            smooth = fit_smooth(task, self._y, encoded.basis, encoded.terms, self._dose, pair[0])
-            return smooth, smooth.predict(encoded.terms, everyone, task.treatment)
+        def smoothed(pair: tuple[Mask, Ints]) -> Smooth:
+            return fit_smooth(task, self._y, encoded, self._dose, np.flatnonzero(pair[0]))
 
-        def boosted(starts: Sequence[Floats]) -> tuple[list[Trees], Floats]:
+        def boosted(starts: Floats) -> tuple[list[Trees], Floats]:
             trees, held_out = (
                 booster.fit(rows, starts, self._loss),
                 np.empty(len(split)),
@@ -127,11 +117,13 @@ class Blend(Fitted):
                 held_out[test] = start[test] + part.held_out
             return trees, held_out
 
-        smooths, starts = zip(*parallel_map(smoothed, rows, self._n_jobs), strict=True)
+        # On large data these fits are a small part of the time but the peak of the memory.
+        smooths = parallel_map(smoothed, rows, 1 if len(split) > HUGE else self._n_jobs)
+        starts = self._smoothed(smooths, encoded, everyone, task.treatment, self._n_jobs)
         on_top, held_out = boosted(starts)
         share, alone = 1.0, on_top
         if any(trees.booster for trees in on_top) and len(split) < LARGE:
-            alone, other = boosted([np.full(len(split), self._base)] * len(rows))
+            alone, other = boosted(np.full_like(starts, self._base))
             share = _best(lambda s: self._loss(s * held_out + (1 - s) * other), 0, 1)
             held_out = share * held_out + (1 - share) * other
         # Early stopping leaves predictions too timid, and few clusters leave them too bold.
@@ -151,14 +143,33 @@ class Blend(Fitted):
             for (_, test), smooth, a, b in zip(rows, smooths, on_top, alone, strict=True)
         ]
 
-    def _linear(
-        self, fold: _Fold, encoded: Encoded, rows: Ints, treatment: Floats | None
+    @staticmethod
+    def _smoothed(
+        smooths: Sequence[Smooth],
+        encoded: Encoded,
+        rows: Ints,
+        treatment: Floats | None,
+        n_jobs: int | None,
     ) -> Floats:
-        linear = fold.base + fold.share * fold.smooth.predict(encoded.terms, rows, treatment)
+        """Each model's prediction at `rows`, from one pass over their terms."""
+        values = np.empty((len(smooths), len(rows)))
+
+        def fill(part: slice) -> None:
+            terms = encoded.terms(rows[part]).astype(np.float64)
+            given = None if treatment is None else treatment[part]
+            values[:, part] = [smooth.predict(terms, given) for smooth in smooths]
+
+        parallel_map(fill, blocks(len(rows)), n_jobs)
+        return values
+
+    def _linear(
+        self, folds: Sequence[_Fold], encoded: Encoded, rows: Ints, treatment: Floats | None
+    ) -> Floats:
+        linear = self._smoothed([fold.smooth for fold in folds], encoded, rows, treatment, 1)
         inputs = self._tree_input(encoded.bins[rows], treatment)
-        for share, trees in fold.parts:
-            if share:
-                linear += share * trees.predict(inputs)
+        for fold, values in zip(folds, linear, strict=True):
+            values[:] = fold.base + fold.share * values
+            values += sum(share * trees.predict(inputs) for share, trees in fold.parts if share)
         return linear
 
     def _response(self, linear: Floats) -> Floats:
@@ -170,7 +181,7 @@ class Blend(Fitted):
             if treatment is not None:
                 changed = (treatment != self.task.treatment)[fold.test]
                 rows = fold.test[changed]
-                linear[changed] = self._linear(fold, self._encoded, rows, treatment[rows])
+                linear[changed] = self._linear([fold], self._encoded, rows, treatment[rows])[0]
             return self._response(linear)
 
         total = np.zeros(len(self._y))
@@ -181,15 +192,14 @@ class Blend(Fitted):
         return total / self._n_splits
 
     def _predict(self, features: Features, treatment: Floats | None) -> Floats:
-        encoded, rows = (
-            Encoded(features, self._encoded.basis, self._n_jobs),
-            np.arange(len(features)),
-        )
+        encoded, rows = Encoded(features, self._encoded.basis), np.arange(len(features))
+
+        def one(part: slice) -> Floats:
+            given = None if treatment is None else treatment[part]
+            each = self._response(self._linear(self._folds, encoded, rows[part], given))
+            return np.asarray(each.mean(axis=0))
+
         with serial_blas():
-            each = parallel_map(
-                lambda fold: self._response(self._linear(fold, encoded, rows, treatment)),
-                self._folds,
-                self._n_jobs,
+            return np.concatenate(
+                [np.empty(0), *parallel_map(one, blocks(len(rows)), self._n_jobs)]
             )
-        mean: Floats = np.mean(each, axis=0)
-        return mean

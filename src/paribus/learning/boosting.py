@@ -12,22 +12,23 @@ from typing import Any
 import lightgbm
 import numpy as np
 
-from paribus.data import Floats, Ints
-from paribus.learning.basis import Singles
+from paribus.data import Floats, Ints, Mask
+from paribus.learning.basis import Bins
 from paribus.learning.task import Task
-from paribus.runtime.threads import parallel_map, thread_count
+from paribus.runtime.threads import parallel_map
 
 ROUNDS_PER_STEP = 8
-MAX_STEPS = 60
+MAX_ROUNDS = 480
 # A step must lower the held-out loss by this share to count as progress.
 MIN_GAIN = 3e-4
 LARGE = 20_000
+HUGE = 100_000
 
 _BINNING = {
     "min_data_in_bin": 1,
     "feature_pre_filter": False,
     "bin_construct_sample_cnt": 20_000,
-    "num_threads": 1,
+    "num_threads": 1,  # a process-wide setting in LightGBM, so it must never vary
     "verbose": -1,
 }
 
@@ -59,7 +60,14 @@ class Trees:
     booster: Any
     held_out: Floats
 
-    def predict(self, inputs: Singles) -> Floats:
+    @classmethod
+    def of(cls, booster: Any, rounds: int, held_out: Floats) -> Trees:
+        """Keep the first `rounds` trees. Reloading them lets go of the training buffers."""
+        if not rounds:
+            return cls(None, held_out)
+        return cls(lightgbm.Booster(model_str=booster.model_to_string(rounds)), held_out)
+
+    def predict(self, inputs: Bins) -> Floats:
         if self.booster is None or not len(inputs):
             return np.zeros(len(inputs))
         return np.asarray(self.booster.predict(inputs, raw_score=True, num_threads=1))
@@ -69,20 +77,20 @@ class Booster:
     """Bins the inputs once, for all folds and repeats."""
 
     def __init__(
-        self, task: Task, inputs: Singles, y: Floats, categorical: list[int], n_jobs: int | None
+        self, task: Task, inputs: Bins, y: Floats, categorical: list[int], n_jobs: int | None
     ) -> None:
         self._task, self._inputs, self._n_jobs = task, inputs, n_jobs
         self._binned = lightgbm.Dataset(
             inputs,
             label=y,
             categorical_feature=categorical,
-            params=_BINNING | {"num_threads": thread_count(n_jobs)},
+            params=dict(_BINNING),
         ).construct()
 
     def fit(
         self,
-        folds: Sequence[tuple[Ints, Ints]],
-        starts: Sequence[Floats],
+        folds: Sequence[tuple[Mask, Ints]],
+        starts: Floats,
         loss: Callable[[Floats], float],
     ) -> list[Trees]:
         """Boost each fold, a pair of training and held-out rows, from its `starts` at all rows.
@@ -92,38 +100,43 @@ class Booster:
         weight, settings = self._task.weight, _settings(self._task)
 
         def begin(k: int) -> Any:
-            train = folds[k][0]
-            subset = self._binned.subset(train).construct()
+            train = np.flatnonzero(folds[k][0])
+            subset = self._binned.subset(train.tolist()).construct()
+            subset.used_indices = None  # a Python list of every row, no longer needed
             subset.set_init_score(starts[k][train]).set_weight(weight[train])
             return lightgbm.Booster(settings, subset)
 
-        def advance(k: int) -> None:
-            booster, test = boosters[k], folds[k][1]
+        def grow(booster: Any, test: Ints, rounds: int) -> None:
             done = booster.current_iteration()
-            for _ in range(ROUNDS_PER_STEP // (2 if len(weight) > 5 * LARGE else 1)):
+            for _ in range(rounds):
                 booster.update()
             if booster.current_iteration() > done:
                 added[test] += booster.predict(
                     self._inputs[test], start_iteration=done, raw_score=True, num_threads=1
                 )
 
-        numbers = range(len(folds))
-        boosters = parallel_map(begin, numbers, self._n_jobs)
+        def follow(k: int) -> Trees:
+            booster = begin(k) if rounds else None
+            if booster is not None:
+                grow(booster, folds[k][1], rounds)
+            return Trees.of(booster, rounds, added[folds[k][1]])
+
+        # On large data two folds settle the number of trees, and only they are held at once.
+        huge = len(weight) > HUGE
+        leaders, step = range(2 if huge else len(folds)), ROUNDS_PER_STEP // (2 if huge else 1)
+        boosters = parallel_map(begin, leaders, self._n_jobs)
         base, added = np.zeros(len(weight)), np.zeros(len(weight))
         for (_, test), start in zip(folds, starts, strict=True):
             base[test] = start[test]
-        best, kept, sizes = loss(base), added.copy(), [0] * len(folds)
-        for _ in range(MAX_STEPS):
-            parallel_map(advance, numbers, self._n_jobs)
+        best, kept, rounds = loss(base), added.copy(), 0
+        for total in range(step, MAX_ROUNDS + 1, step):
+            parallel_map(lambda k: grow(boosters[k], folds[k][1], step), leaders, self._n_jobs)
             current = loss(base + added)
             if current < best:
-                kept, sizes = added.copy(), [booster.current_iteration() for booster in boosters]
-            if not current < best * (1 - MIN_GAIN):
+                kept, rounds = added.copy(), total
+            if not current < best * (1 - MIN_GAIN * len(leaders) / len(folds)):
                 break
             best = current
-        # Reloading from text lets go of the training buffers.
-        texts = [b.model_to_string(n) if n else None for b, n in zip(boosters, sizes, strict=True)]
-        return [
-            Trees(text and lightgbm.Booster(model_str=text), kept[test])
-            for text, (_, test) in zip(texts, folds, strict=True)
-        ]
+        trees = [Trees.of(boosters[k], rounds, kept[folds[k][1]]) for k in leaders]
+        boosters.clear()
+        return trees + parallel_map(follow, range(len(leaders), len(folds)), self._n_jobs)

@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from paribus.data import Features, Floats, Ints, Mask, Sampling
 from paribus.data.sampling import generator
 from paribus.errors import NotEstimable
+from paribus.learning.basis import Encoded
 from paribus.learning.cells import MAX_STRATA, CellMeans, well_filled
 from paribus.learning.task import Fitted, Task
 from paribus.runtime.threads import thread_count
-
-if TYPE_CHECKING:
-    from paribus.learning.blend import Encoded
 
 N_FOLDS = 5
 MAX_REPEATS = 4
@@ -68,9 +66,7 @@ class CrossFitter:
 
     @cached_property
     def _encoded(self) -> Encoded:
-        from paribus.learning.blend import Encoded
-
-        return Encoded(self.features, n_jobs=self.n_jobs)
+        return Encoded(self.features)
 
     def using(self, features: Features) -> CrossFitter:
         """A cross-fitter with the same folds, for other features of the same rows."""

@@ -14,11 +14,11 @@ from scipy.linalg import lapack
 from scipy.special import expit
 
 from paribus.data import Floats, Ints
+from paribus.learning.basis import blocks
 
 Design = NDArray[np.floating[Any]]
 
 FREE = -1
-_BLOCK = 2048
 _VAGUE = 100.0
 _START = 0.05
 _BOUNDS = (1e-8, 25.0)
@@ -79,8 +79,8 @@ def times(design: Design, vector: Floats) -> Floats:
 def _gram(design: Design, weight: Floats) -> Floats:
     """Summed over blocks of rows, with a ridge just above the design's rounding error."""
     gram, root = np.zeros((design.shape[1],) * 2), np.sqrt(weight).astype(design.dtype)
-    for start in range(0, len(design), _BLOCK):
-        scaled = design[start : start + _BLOCK] * root[start : start + _BLOCK, None]
+    for part in blocks(len(design)):
+        scaled = design[part] * root[part, None]
         gram += scaled.T @ scaled
     return gram + np.diag(np.diag(gram) * max(30 * np.finfo(design.dtype).eps, 1e-10))
 

@@ -12,18 +12,17 @@ import numpy as np
 from scipy.special import expit
 
 from paribus.data import Floats, Ints
-from paribus.learning.basis import Basis, Numeric, Singles
+from paribus.learning.basis import Basis, Encoded, Numeric, Singles, blocks
 from paribus.learning.bend import Bend, fit_bent
 from paribus.learning.ridge import FREE, Design, Prior, Ridge, fit_linear, fit_logistic, times
 from paribus.learning.task import Task
 
 # More rows than this in one arm and class hardly improve a model of this size.
-MAX_CELL_ROWS = 16_000
+MAX_CELL_ROWS = 10_000
 MAX_TERMS = 800
 MAX_DEPARTURES = 300
 MAX_PRODUCTS = 24
 MAX_PRODUCT_FACTORS = 60
-_CHUNK = 2048
 # With more rows than this, single precision is ample and twice as fast.
 _SINGLE = 8000
 # How far a group's variance leans on its family's: lines, curves, their departures, products.
@@ -54,14 +53,17 @@ class Layout:
         return own, own
 
     def design(self, terms: Singles, treatment: Floats | None) -> Design:
-        n = len(terms)
-        chosen = terms if len(self.terms) == terms.shape[1] else terms[:, self.terms]
-        own, modifiers = self.treatment_terms(treatment, n)
-        departing = chosen[:, : self.n_departing]
-        blocks = [np.ones((n, 1)), own, chosen]
-        blocks += [departing * modifier[:, None] for modifier in modifiers.T.astype(np.float32)]
-        blocks.append(chosen[:, self.products[0]] * chosen[:, self.products[1]])
-        return np.concatenate(blocks, axis=1, dtype=np.float32 if n > _SINGLE else np.float64)
+        own, modifiers = self.treatment_terms(treatment, len(terms))
+        width = 1 + own.shape[1] + len(self.terms) + modifiers.shape[1] * self.n_departing
+        precision = np.float32 if len(terms) > _SINGLE else np.float64
+        design = np.ones((len(terms), width + self.products.shape[1]), dtype=precision)
+        for part in blocks(len(terms)):
+            chosen = terms[part] if len(self.terms) == terms.shape[1] else terms[part, self.terms]
+            departing = chosen[:, : self.n_departing]
+            departures = [departing * m[:, None] for m in modifiers[part].T.astype(np.float32)]
+            products = chosen[:, self.products[0]] * chosen[:, self.products[1]]
+            np.concatenate([own[part], chosen, *departures, products], axis=1, out=design[part, 1:])
+        return design
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +72,10 @@ class Smooth:
     coefficients: Floats
     bend: Bend | None = None
 
-    def predict(self, terms: Singles, rows: Ints, treatment: Floats | None) -> Floats:
-        """The linear predictor at `terms[rows]`, without ever forming the design."""
+    def predict(self, terms: Floats, treatment: Floats | None) -> Floats:
+        """The linear predictor, without forming the design."""
         layout = self.layout
-        own, modifiers = layout.treatment_terms(treatment, len(rows))
+        own, modifiers = layout.treatment_terms(treatment, len(terms))
         sizes = [1, own.shape[1], len(layout.terms), modifiers.shape[1] * layout.n_departing]
         base, direct, shared, departures, products = np.split(self.coefficients, np.cumsum(sizes))
         slopes = np.zeros((terms.shape[1], 1 + modifiers.shape[1]))
@@ -82,25 +84,20 @@ class Smooth:
             modifiers.shape[1], layout.n_departing
         ).T
         left, right = layout.terms[layout.products]
-        linear: Floats = base + own @ direct
-        for start in range(0, len(rows), _CHUNK):
-            part = slice(start, start + _CHUNK)
-            chunk = terms[rows[part]].astype(np.float64)
-            sums = chunk @ slopes
-            linear[part] += sums[:, 0] + np.einsum("ij,ij->i", sums[:, 1:], modifiers[part])
-            linear[part] += (chunk[:, left] * chunk[:, right]) @ products
+        sums = terms @ slopes
+        linear: Floats = base + own @ direct + sums[:, 0]
+        linear += np.einsum("ij,ij->i", sums[:, 1:], modifiers)
+        linear += (terms[:, left] * terms[:, right]) @ products
         if self.bend is None:
             return linear
-        arms = treatment if layout.n_arms and treatment is not None else np.zeros(len(rows))
+        arms = treatment if layout.n_arms and treatment is not None else np.zeros(len(terms))
         return self.bend.apply(linear, arms.astype(np.intp))
 
 
-def fit_smooth(
-    task: Task, y: Floats, basis: Basis, terms: Singles, dose: Numeric | None, rows: Ints
-) -> Smooth:
+def fit_smooth(task: Task, y: Floats, encoded: Encoded, dose: Numeric | None, rows: Ints) -> Smooth:
     """Fit to `rows`. `y` is the task's target, standardised unless it is 0/1."""
     rows, offset = _thinned(task, rows)
-    y, weight, terms = y[rows], task.weight[rows], terms[rows]
+    y, weight, basis, terms = y[rows], task.weight[rows], encoded.basis, encoded.terms(rows)
     treatment = None if task.treatment is None else task.treatment[rows]
     cluster = None if task.sampling.cluster is None else task.sampling.cluster[rows]
     layout = _layout(task, basis, terms, y, weight, dose, treatment)
@@ -200,23 +197,23 @@ def _called_for(
     layout: Layout, basis: Basis, terms: Singles, residual: Floats, cluster: Ints | None
 ) -> Ints:
     """The pairs of straight terms whose score test passes a bar that noise rarely reaches."""
-    factors = terms[:, layout.terms[: min(layout.n_straight, MAX_PRODUCT_FACTORS)]].astype(
-        np.float64
-    )
-    owner = basis.owners(0)[layout.terms[: factors.shape[1]]]
+    columns = layout.terms[: min(layout.n_straight, MAX_PRODUCT_FACTORS)]
+    owner = basis.owners(0)[columns]
     left, right = np.nonzero(owner[:, None] < owner)
     if len(left) == 0:
         return layout.products
-    weighted = factors * residual[:, None]
-    score = (weighted.T @ factors)[left, right]
+    sums = np.zeros((3, len(columns), len(columns)))
+    for part in blocks(len(terms)):
+        factors = terms[part, columns].astype(np.float64)
+        weighted, squares = factors * residual[part, None], factors**2
+        sums += weighted.T @ factors, (weighted**2).T @ squares, squares.T @ squares
+    score, robust, plain = sums[:, left, right]
     # With few events the robust variance can be tiny by luck, so take the plain one if larger.
-    squares = factors**2
-    robust, plain = (weighted**2).T @ squares, squares.T @ squares * np.mean(residual**2)
-    strength = score**2 / (np.maximum(robust, plain)[left, right] + 1e-300)
+    strength = score**2 / (np.maximum(robust, plain * np.mean(residual**2)) + 1e-300)
     bar = 2 * np.log(len(left)) + 2
     best = np.argsort(-strength, kind="stable")[:MAX_PRODUCTS]
     best = best[strength[best] > bar]
     if cluster is not None and len(best):
-        sums = _cluster_sums(weighted[:, left[best]] * factors[:, right[best]], cluster)
-        best = best[score[best] ** 2 > bar * np.sum(sums**2, axis=0)]
+        each = residual[:, None] * terms[:, columns[left[best]]] * terms[:, columns[right[best]]]
+        best = best[score[best] ** 2 > bar * np.sum(_cluster_sums(each, cluster) ** 2, axis=0)]
     return np.array([left[best], right[best]])

@@ -12,7 +12,7 @@ from paribus.report.terminal import harmless
 from paribus.results import Band, Bars, Contours, Intervals, Line, Panel, Points, Rule
 from paribus.results.charts import ChartMark
 
-ROW_LABEL_WIDTH = 26
+ROW_LABEL_WIDTH = 24
 
 
 def _wrapped(text: str, width: int) -> str:
@@ -22,7 +22,7 @@ def _wrapped(text: str, width: int) -> str:
 def height(panel: Panel) -> float:
     """Inches that the panel needs."""
     lines = max((_wrapped(row, ROW_LABEL_WIDTH).count("\n") for row in panel.rows), default=0)
-    body = 0.9 + (0.26 + 0.13 * lines) * len(panel.rows) if panel.rows else 2.9
+    body = 1.0 + (0.27 + 0.14 * lines) * len(panel.rows) if panel.rows else 2.9
     labelled = sum(bool(getattr(mark, "label", "")) for mark in panel.marks)
     return body + 0.3 * bool(panel.title) + 0.25 * -(-labelled // 2)
 
@@ -91,10 +91,10 @@ def draw(panel: Panel, axes: Axes) -> None:
     if panel.columns:
         width = max(60 // len(panel.columns), 6)
         axes.set_xticks(range(len(panel.columns)), [_wrapped(c, width) for c in panel.columns])
-    width = 42 if panel.rows else 58
+    width = 38 if panel.rows else 54
     axes.set_xlabel(_wrapped(panel.x_label, width))
     axes.set_ylabel(_wrapped(panel.y_label, 32))
-    legend = {_wrapped(label, 28): handle for handle, label in drawn if label}
+    legend = {_wrapped(label, 24): handle for handle, label in drawn if label}
     if legend:
         axes.legend(
             legend.values(),

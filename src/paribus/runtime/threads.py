@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -32,11 +33,29 @@ def parallel_map(
     threads = min(thread_count(n_jobs), len(work))
     if threads <= 1:
         return [function(item) for item in work]
-    pool = ThreadPoolExecutor(threads)
+    waiting, done = deque(enumerate(work)), dict[int, Output]()
+
+    def drain() -> None:
+        try:
+            while (job := _next(waiting)) is not None:
+                done[job[0]] = function(job[1])
+        finally:
+            waiting.clear()  # after an error or Ctrl-C, the other threads start nothing new
+
+    # The caller works too, since every further thread costs a heap of its own.
+    with ThreadPoolExecutor(threads - 1) as pool:
+        others = [pool.submit(drain) for _ in range(threads - 1)]
+        drain()
+    for other in others:
+        other.result()
+    return [done[place] for place in range(len(work))]
+
+
+def _next(waiting: deque[Item]) -> Item | None:
     try:
-        return list(pool.map(function, work))
-    finally:
-        pool.shutdown(cancel_futures=True)
+        return waiting.popleft()
+    except IndexError:
+        return None
 
 
 @cache

@@ -190,9 +190,9 @@ def joint_p_value(estimates: Sequence[Estimate]) -> float:
     values, vectors = np.linalg.eigh(covariance(varying) / np.outer(errors, errors))
     kept = values > 1e-8
     rank, statistic = int(kept.sum()), np.sum((z @ vectors[:, kept]) ** 2 / values[kept])
-    freedom = max(float(np.median([e.degrees_of_freedom for e in varying])), rank + 1.0)
-    spare = freedom - rank + 1
-    return float(special.fdtrc(rank, spare, statistic * spare / (freedom * rank)))
+    typical = float(np.median([estimate.degrees_of_freedom for estimate in varying]))
+    spare = max(min(typical, varying[0].sampling.n_independent - rank), 1.0)
+    return float(special.fdtrc(rank, spare, statistic * spare / ((spare + rank - 1) * rank)))
 
 
 def simultaneous_level(estimates: Sequence[Estimate], level: float = 0.95) -> float:

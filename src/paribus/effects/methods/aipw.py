@@ -21,10 +21,13 @@ def aipw(study: Study) -> Fit:
     elif exact:
         description = "The arms were compared within each stratum and averaged, with no model."
     else:
-        treatment = study.assignment_model
+        outcome, treatment = predicted.model.description, study.assignment_model
         description = (
             "Augmented inverse-probability weighting, cross-fitted in five folds. The outcome was "
-            f"modelled by {predicted.model.description}"
-            + (f", and the treatment by {treatment.description}." if treatment else ".")
+            f"modelled by {outcome}"
         )
+        if treatment is None or treatment.description != outcome:
+            description += f", and the treatment by {treatment.description}." if treatment else "."
+        else:
+            description += ", as was the treatment."
     return Fit(means, weights, predictions, description)
