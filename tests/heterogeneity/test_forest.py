@@ -8,6 +8,7 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
 
 import paribus as pb
 from benchmarks.forest_designs import draw
@@ -134,6 +135,15 @@ def test_scikit_learn_conventions(fitted):
     assert np.array_equal(copy.predict(table.to_numpy()), copy.predict(table))
     with pytest.raises(pb.DataError, match="2 columns, but 3"):
         copy.predict(table.to_numpy()[:, :2])
+
+
+def test_a_grid_search_prefers_leaves_small_enough_to_see_the_step():
+    table, y, t, _ = study(n=1500)
+    search = GridSearchCV(forest(40), {"min_samples_leaf": [200, 5]}, cv=2, error_score="raise")
+    search.fit(table.assign(t=t), y, treatment="t")
+    flat, split = search.cv_results_["mean_test_score"]
+    assert flat == pytest.approx(0, abs=0.01)
+    assert split == pytest.approx(0.21 / 1.21, abs=0.05)  # Var(τ)·E[e(1 − e)], over that plus noise
 
 
 def test_three_arms_are_compared_with_the_control_in_their_own_labels():

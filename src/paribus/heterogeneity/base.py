@@ -1,5 +1,6 @@
 """What the estimators of per-row effects share: scikit-learn's conventions."""
 
+from abc import ABC, abstractmethod
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ class NotFitted(DataError, NotFittedError):  # type: ignore[misc]
     """An estimator was used before `fit`."""
 
 
-class EffectEstimator(BaseEstimator):  # type: ignore[misc]
+class EffectEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     """After `fit`, `contrasts_` lists the (treated, control) labels behind each output column."""
 
     learner: Any
@@ -24,6 +25,43 @@ class EffectEstimator(BaseEstimator):  # type: ignore[misc]
     categorical: Any
     random_state: int
     n_jobs: int | None
+
+    @abstractmethod
+    def predict(self, X: Any = None) -> Floats: ...
+
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        treatment: Any = None,
+        *,
+        counts: Any = None,
+        weights: Any = None,
+        cluster: Any = None,
+        sample_weight: Any = None,
+    ) -> float:
+        """On fresh rows, the share of the R-loss of one effect for everyone that is removed.
+
+        It is above zero where the per-row effects help (Nie and Wager 2021). `treatment` defaults
+        to the column that was named at fit.
+        """
+        self._require_fit()
+        question = self._question
+        if question.instrument:
+            raise DataError("A forest with an instrument has no score. Use test_calibration.")
+        arguments = {name: getattr(question, name) for name in ("treated", "control", "positive")}
+        arguments |= {"counts": counts, "weights": weights, "cluster": cluster}
+        roles = {"y": y, "treatment": question.treatment if treatment is None else treatment}
+        inputs = self._read(X, roles, arguments | {"sample_weight": sample_weight})
+        _, dataset, _, contrasts = inputs.centre()
+        if [c.labels for c in contrasts] != [c.labels for c in self._contrasts]:
+            raise DataError(f"These rows must hold the same arms as at fit: {self.contrasts_}.")
+        own = uniform = 0.0
+        predicted = self.predict(X).reshape(inputs.n_rows, -1)[dataset.rows]
+        for contrast, effects in zip(contrasts, predicted.T, strict=True):
+            own += contrast.loss(effects)
+            uniform += contrast.loss(contrast.uniform_effect)
+        return 1 - own / uniform
 
     def _read(self, table: Any, roles: dict[str, Any], arguments: dict[str, Any]) -> Inputs:
         sample_weight = arguments.pop("sample_weight")

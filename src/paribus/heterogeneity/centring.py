@@ -37,11 +37,21 @@ class Contrast:
     weight: Floats
     variance: Floats | None = None
 
+    @property
+    def uniform_effect(self) -> float:
+        """The one effect for everyone that fits best."""
+        moved = self.weight * self.instrument
+        return float(np.sum(moved * self.outcome) / np.sum(moved * self.treatment))
+
+    def loss(self, effects: Floats | float) -> float:
+        return float(np.sum(self.weight * (self.outcome - effects * self.treatment) ** 2))
+
 
 def treated_chance(study: Study, pair: tuple[int, int]) -> Floats:
     """Each row's chance of the pair's first arm, given that it is seen in one of the two."""
     high, low = (study.assignment.chance(arm) for arm in pair)
-    return np.divide(high, high + low, out=np.full(len(high), 0.5), where=high + low > 0)
+    chance: Floats = np.divide(high, high + low, out=np.full(len(high), 0.5), where=high + low > 0)
+    return chance
 
 
 def centre_arms(study: Study) -> list[Contrast]:
@@ -115,7 +125,9 @@ def centre_slope(question: Question, dataset: Dataset, features: Features) -> Co
     instrument, variance = treatment, None
     if question.instrument:
         given = dataset[question.instrument[0]]
-        values = given.codes * 1.0 if given.n_distinct == 2 else given.numbers("instrument")
+        values = (
+            given.codes.astype(np.float64) if given.n_distinct == 2 else given.numbers("instrument")
+        )
         instrument = values - fitter.fit(values).held_out
         free = _variance(instrument, sampling) > MIN_FREE_VARIANCE * _variance(values, sampling)
         first_stage = Estimate.mean(instrument * treatment, sampling)

@@ -20,7 +20,7 @@ from paribus.heterogeneity.leaves import ACROSS, BAGS, SMOOTHED, WITHIN
 from paribus.runtime.threads import parallel_map
 
 # The prior standard deviation of the calibration slope, around 1.
-SLOPE_PRIOR = 1.0
+SLOPE_PRIOR = 0.7
 # The shares of the time that go to growing, and to each later pass, for the progress bar.
 GROWING, PASS = 0.85, 0.05
 # A thread takes bags in batches of about this many rows, which is some hundredths of a second.

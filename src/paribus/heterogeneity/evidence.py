@@ -47,7 +47,7 @@ def _trends(features: Features) -> tuple[list[str], list[Floats]]:
         if missing.any():
             names.append(f"{name} is missing")
             columns.append(missing)
-    return names, columns  # type: ignore[return-value]
+    return names, columns
 
 
 def weigh_evidence(

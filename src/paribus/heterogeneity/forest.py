@@ -11,14 +11,12 @@ import numpy as np
 from paribus.data import Features, Floats, Mask, as_names
 from paribus.effects.overlap import require_overlap
 from paribus.effects.question import TARGETS
-from paribus.effects.roles import is_dose
 from paribus.errors import DataError, check_choice
 from paribus.heterogeneity import summaries
 from paribus.heterogeneity.base import EffectEstimator
-from paribus.heterogeneity.centring import centre_arms, centre_slope, effect_scores
-from paribus.heterogeneity.fitting import Settings, fit_forest, require_enough
-from paribus.heterogeneity.learners import Propensity, pair_propensity
-from paribus.heterogeneity.nuisances import ModelStudy
+from paribus.heterogeneity.centring import effect_scores
+from paribus.heterogeneity.fitting import Settings, fit_forest
+from paribus.heterogeneity.learners import pair_propensity
 from paribus.heterogeneity.summaries import CalibrationTest, Projection
 from paribus.stats.estimate import Estimate, check_level, critical_value
 
@@ -98,26 +96,14 @@ class CausalForest(EffectEstimator):
         labels = {"treated": treated, "control": control, "positive": positive}
         design = {"counts": counts, "weights": weights, "cluster": cluster}
         inputs = self._read(X, roles, labels | design | {"sample_weight": sample_weight})
-        question, dataset = inputs.question, inputs.dataset
-        study: ModelStudy | None = None
-        propensities: list[Propensity] = []
-        if question.instrument or is_dose(dataset[question.treatment]):
-            if self.randomised:
-                raise DataError("randomised= applies to arms without an instrument. Leave it out.")
-            dataset = dataset.complete(question.outcome, *question.instrument).unfolded()
-            require_enough(dataset.sampling)
-            features = dataset.features(inputs.names)
-            contrasts = [centre_slope(question, dataset, features)]
-        else:
-            study = inputs.study()
-            dataset, features, contrasts = study.dataset, study.features, centre_arms(study)
-            propensities = [pair_propensity(study, pair) for pair in study.arms.pairs]
+        question, (study, dataset, features, contrasts) = inputs.question, inputs.centre()
         forests = [fit_forest(features, dataset.sampling, c, settings) for c in contrasts]
         if study is None and not question.instrument:
             summaries.refuse_curved_dose(
                 question.treatment, contrasts[0], forests[0].held_out, dataset.sampling
             )
-        self._study, self._forests, self._propensities = study, forests, propensities
+        self._study, self._forests = study, forests
+        self._propensities = [pair_propensity(study, p) for p in study.arms.pairs] if study else []
         self._remember(inputs, dataset, features, contrasts)
         return self
 

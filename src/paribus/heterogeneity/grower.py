@@ -188,7 +188,7 @@ def grow(
                 best, count = scan(rows, column, work, total, variation, min_rows, best)
                 if count and column[rows[count - 1]] != MISSING:
                     low, high = np.int64(column[rows[count - 1]]), np.int64(column[rows[count]])
-                    cut = MISSING - 1 if high == MISSING else (low + high - 1) // 2
+                    cut = MISSING - 1 if high == MISSING else int(low + high - 1) // 2
                     # With no missing value here to learn from, they follow the majority.
                     unseen = not missing_left and column[rows[-1]] != MISSING
                     if missing_left or (unseen and 2 * count > len(rows)):

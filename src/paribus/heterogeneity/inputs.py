@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.data import Dataset, Features, Floats, Schema, as_names, open_table
+from paribus.data import Column, Dataset, Features, Floats, Schema, as_names, open_table
 from paribus.data.sources import column_of
 from paribus.effects.overlap import refuse_copies, require_overlap
 from paribus.effects.question import Question
+from paribus.effects.roles import is_dose
 from paribus.errors import DataError, NotEstimable
-from paribus.heterogeneity.centring import treated_chance
+from paribus.heterogeneity.centring import Contrast, centre_arms, centre_slope, treated_chance
 from paribus.heterogeneity.fitting import require_enough
 from paribus.heterogeneity.nuisances import ModelStudy
 from paribus.runtime.output import csv_text, write_text
@@ -31,6 +32,19 @@ class Inputs:
     dataset: Dataset
     names: tuple[str, ...]
     n_rows: int
+
+    def centre(self) -> tuple[ModelStudy | None, Dataset, Features, list[Contrast]]:
+        """The rows that are used, and their contrasts. A dose or an instrument has no study."""
+        question, dataset = self.question, self.dataset
+        if not question.instrument and not is_dose(dataset[question.treatment]):
+            study = self.study()
+            return study, study.dataset, study.features, centre_arms(study)
+        if question.adjust is not None:
+            raise DataError("randomised= applies to arms without an instrument. Leave it out.")
+        dataset = dataset.complete(question.outcome, *question.instrument).unfolded()
+        require_enough(dataset.sampling)
+        features = dataset.features(self.names)
+        return None, dataset, features, [centre_slope(question, dataset, features)]
 
     def study(self) -> ModelStudy:
         """The study of a discrete treatment, if like can be compared with like anywhere."""
@@ -65,13 +79,16 @@ def read_inputs(
     names = tuple(name for name in source.names if name not in named)
     if not names:
         raise DataError("X has no features. Give the columns by which the effect may differ.")
-    called, extra = {}, {}
+    called: dict[str, str] = {}
+    extra: dict[str, Column] = {}
     for role, value in given.items():
-        called[role] = value if isinstance(value, str) else role
+        name = value
         if not isinstance(value, str):
-            while called[role] in source.names:
-                called[role] += "_"
-            extra[called[role]] = column_of(called[role], value)
+            name = str(getattr(value, "name", None) or role)
+            while name in source.names or name in extra:
+                name += "_"
+            extra[name] = column_of(name, value)
+        called[role] = name
     categorical = [
         source.names[key] if isinstance(key, int) and key < len(source.names) else key
         for key in _listed(arguments.pop("categorical"))
@@ -122,7 +139,8 @@ def by_row(values: Floats, dataset: Dataset, n_rows: int) -> Floats:
     """The mean of `values` for each row of the user's table; NaN for a row that was dropped."""
     count = np.bincount(dataset.rows, minlength=n_rows)
     sums = np.bincount(dataset.rows, values, n_rows)
-    return np.divide(sums, count, out=np.full(n_rows, np.nan), where=count > 0)
+    means: Floats = np.divide(sums, count, out=np.full(n_rows, np.nan), where=count > 0)
+    return means
 
 
 def columns_or_vector(columns: Sequence[Floats]) -> Floats:

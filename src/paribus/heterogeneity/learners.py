@@ -152,14 +152,11 @@ class Learners:
 
     def constant(self) -> Effects:
         """One effect for everyone."""
-        contrast = self.contrast
-        moved = contrast.weight * contrast.treatment
-        effect = np.sum(moved * contrast.outcome) / np.sum(moved * contrast.treatment)
-        return Constant(float(effect), len(moved))
+        return Constant(self.contrast.uniform_effect, len(self.everyone))
 
     def s(self) -> Effects:
         """One model of the outcome, with the treatment among its inputs."""
-        model, arms = self.study.outcome_model, sorted(self.study.arms.compared)
+        model, arms = self.study.predictions.model, sorted(self.study.arms.compared)
         return Difference(*(Regression(model, arms.index(arm)) for arm in self.pair))
 
     def t(self) -> Effects:

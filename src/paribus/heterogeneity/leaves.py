@@ -34,7 +34,7 @@ Moments = NDArray[np.float32]
 SMOOTHED, BAGS, ACROSS, WITHIN, N_SUMS = 2, 3, 4, 7, 10
 
 
-@njit
+@njit(inline="always")
 def unpack(bits: Bits, start: int, end: int) -> Rows:
     """The rows of a set that lie from `start` up to `end`."""
     rows, count = np.empty(end - start + 1, np.uint32), index(0)
@@ -146,7 +146,7 @@ def fill(
 
     Until there are first-pass `effects`, the smoothed moment is the outcome's: no correction.
     """
-    rows = unpack(filling, np.int64(0), len(values))
+    rows = unpack(filling, 0, len(values))
     leaves = route(splits, ranks, offsets, codes, rows)
     sums = np.zeros((len(moments), 3, 3))
     for position in range(len(rows)):
@@ -206,7 +206,7 @@ def try_out(
     earned: Floats,
 ) -> Splits:
     """Send fresh rows down a new tree, to credit its features and to prune it."""
-    rows = unpack(filling, np.int64(0), len(values))
+    rows = unpack(filling, 0, len(values))
     leaves = route(splits, ranks, offsets, codes, rows)
     credit(splits, contrasts, leaves, rows, values, earned)
     return prune(splits, leaves)

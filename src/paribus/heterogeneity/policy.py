@@ -159,7 +159,7 @@ def _best_question(answers: Mask, terms: Floats, depth: int, penalty: float) -> 
                 sums += chunk.T @ (second * column[:, None])
     total = terms.sum(axis=0)[:, None]
     yes = np.einsum("aqq->aq", both) if depth > 1 else both[:, :, 0]
-    worth = -penalty
+    worth: Floats = np.full(size, -penalty)
     for side, within in ((yes, both), (total - yes, yes[:, None, :] - both)):
         leaf = value(side)
         if depth > 1:

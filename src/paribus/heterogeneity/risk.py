@@ -51,23 +51,26 @@ def _associations(planned: Planned, arm: int, scores: Floats) -> tuple[Associati
         two_valued = len(np.unique(column)) == 2
         variance = sampling.mean((column - sampling.mean(column)) ** 2)
         column /= np.ptp(column) if two_valued else np.sqrt(variance)
-    everyone, observed = np.ones(len(scores)), study.observed * 1.0
+    everyone, observed = np.ones(len(scores)), study.observed.astype(np.float64)
     ordinary, under, trigger = (
         [slope.at_level(level) for slope in project(values, among, columns, sampling)[1:]]
         for values, among in (
             (np.nan_to_num(study.outcome.values), observed),
             (scores, everyone),
-            ((study.arms.codes != arm) * 1.0, everyone),
+            ((study.arms.codes != arm).astype(np.float64), everyone),
         )
     )
+    alpha = (1 - level) / len(terms)
     return tuple(
         Association(
             max((name for name in planned.features if term.startswith(name)), key=len),
             term,
-            *slopes,
-            _judge(*slopes, (1 - level) / len(terms)),
+            ordinary[k],
+            under[k],
+            trigger[k],
+            _judge(ordinary[k], under[k], trigger[k], alpha),
         )
-        for term, *slopes in zip(terms, ordinary, under, trigger, strict=True)
+        for k, term in enumerate(terms)
     )
 
 
@@ -118,7 +121,7 @@ def risk_under_treatment(
     arm = study.arms.pairs[0][1]
     _require_support(planned, arm)
     scores = arm_scores(study, arm)
-    model = Regression(study.outcome_model, sorted(study.arms.compared).index(arm))
+    model = Regression(study.predictions.model, sorted(study.arms.compared).index(arm))
     ordinary = study.fitter.using(planned.narrow(study.features)).fit(study.outcome.values)
     given = {name: value for name, value in study.question.given().items() if name != "control"}
     return RiskUnderTreatment(

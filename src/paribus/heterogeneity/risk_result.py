@@ -138,8 +138,7 @@ class RiskUnderTreatment(Result):
         )
         lower = association.ordinary.estimate < 0
         verdict = (
-            f"Its {'lower' if lower else 'higher'} {study.outcome.name} comes from "
-            f"{study.arms.name}, not from the feature itself."
+            f"The {'fall' if lower else 'rise'} is due to {study.arms.name}, not to the feature."
             if association.finding == "misleading"
             else "An ordinary prediction has its direction right but its strength wrong."
         )
@@ -192,21 +191,17 @@ class RiskUnderTreatment(Result):
             [a.term, *(f"{number(e.estimate, 2)} ({span(e.interval, 2)})" for e in slopes)]
             for a, *slopes in zip(shown, *sides.values(), strict=True)
         ]
-        marks = [
-            Intervals(
-                *np.array([(e.estimate, *e.interval) for e in slopes]).T,
-                np.arange(len(shown)) + 0.3 * series - 0.15,
-                label,
-                series,
-            )
-            for series, (label, slopes) in enumerate(sides.items())
-        ]
+        marks = []
+        for series, (label, slopes) in enumerate(sides.items()):
+            values, low, high = np.array([(e.estimate, *e.interval) for e in slopes]).T
+            places = np.arange(len(shown)) + 0.3 * series - 0.15
+            marks.append(Intervals(values, low, high, places, label, series))
         change = f"Change in {self.planned.study.outcome.quantity}"
         caption = f"{change}, from no to yes or for one standard deviation more."
         panel = Panel([Rule(x=0), *marks], change, rows=[a.term for a in shown])
         return [Table(["Feature", *sides], rows, caption), Chart([panel], caption)]
 
     def facts(self) -> dict[str, Any]:
-        shown = ("answer", "under", "mean", "observed_mean", "misleading_features")
-        shown += ("distorted_features", "associations")
+        shown = ["answer", "under", "mean", "observed_mean", "associations"]
+        shown += ["misleading_features", "distorted_features"]
         return {name: getattr(self, name) for name in shown} | self.planned.facts()

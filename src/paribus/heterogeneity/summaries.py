@@ -85,7 +85,7 @@ def estimates_table(heading: str, estimates: Mapping[str, Estimate], caption: st
 
 def estimates_panel(estimates: Mapping[str, Estimate], x_label: str, title: str = "") -> Panel:
     values, low, high = np.array([(e.estimate, *e.interval) for e in estimates.values()]).T
-    marks = [Rule(x=0), Intervals(values, low, high, np.arange(len(values)))]
+    marks = (Rule(x=0), Intervals(values, low, high, np.arange(len(values))))
     return Panel(marks, x_label=x_label, title=title, rows=list(estimates))
 
 

@@ -114,7 +114,7 @@ def estimate_uplift(
             )
         )
     policies, leaves = _policies(planned, trial, goal, depth)
-    settings = {"lower_is_better": lower_is_better, "cost": cost, "budget": budget}
+    settings: dict[str, Any] = {"lower_is_better": lower_is_better, "cost": cost, "budget": budget}
     settings |= {"depth": depth, "method": method}
     defaults = estimate_uplift.__kwdefaults__ or {}
     arguments = study.question.given() | {"features": planned.features}
@@ -150,7 +150,7 @@ def _costs(study: Study, cost: Any) -> tuple[float, ...]:
     return tuple(float(costs[label]) for label in labels)
 
 
-def _require_support(study: Study) -> None:
+def _require_support(study: ModelStudy) -> None:
     require_enough(study.sampling)
     require_arm_sizes(study, 2 * MIN_ARM_SIZE)
     try:

@@ -115,9 +115,11 @@ class Uplift(Result):
     def recommend(self, data: Any = None) -> NDArray[Any]:
         """The arm with the highest net gain for each row, within the budget for these rows."""
         study, gains = self.planned.study, self.goal.gains(self._predict(data))
-        mass = np.ones(len(gains))
+        mass: Floats = np.ones(len(gains))
         if data is None:
-            mass = np.bincount(study.dataset.rows, study.sampling.mass, len(gains)) * 1.0
+            mass = np.bincount(study.dataset.rows, study.sampling.mass, len(gains)).astype(
+                np.float64
+            )
         used, rng = mass > 0, generator(study.question.random_state, 3, 1)
         labels = [study.arms.labels[study.arms.pairs[0][1]], *(arm.arm for arm in self.arms)]
         chosen = np.full(len(gains), None, dtype=object)
@@ -194,7 +196,7 @@ class Uplift(Result):
             [
                 [
                     _POLICIES[name],
-                    percent(sum(policy.shares.values()), 0),
+                    self._treats(policy),
                     _with_interval(policy.gain),
                     _with_interval(policy.over_uniform) if name != "uniform" else "",
                 ]
@@ -217,6 +219,14 @@ class Uplift(Result):
             "The rules, learned from the other half.",
         )
         return [Text(f"{verdict} {terms}"), policies, rules]
+
+    def _treats(self, policy: Policy) -> str:
+        parts = [
+            percent(share, 0) + f" {arm}" * (len(self.arms) > 1)
+            for arm, share in policy.shares.items()
+            if share > 0
+        ]
+        return ", ".join(parts) or "nobody"
 
     def _ranking_blocks(self, arm: ArmUplift) -> list[Block]:
         ranking, outcome = arm.ranking, self.planned.study.outcome.name
@@ -282,9 +292,6 @@ def _with_interval(estimate: Estimate) -> str:
 
 
 def _curve_panel(curve: Curve, reference: Line, y_label: str, title: str) -> Panel:
-    marks = [
-        Band(curve.share, curve.low, curve.high),
-        Line(curve.share, curve.estimate, "By predicted effect" if reference.label else ""),
-        reference,
-    ]
+    line = Line(curve.share, curve.estimate, "By predicted effect" if reference.label else "")
+    marks = (Band(curve.share, curve.low, curve.high), line, reference)
     return Panel(marks, "Share treated, from the top", y_label, title)
