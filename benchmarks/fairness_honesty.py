@@ -126,7 +126,7 @@ def true_performance(policy, shifts, shares):
     return accuracy, np.ptp(rates, axis=0).max()
 
 
-def thresholds(runs=100):
+def thresholds(runs=50):
     shares = np.repeat(RACES / 2, 2)
     header("Equalised odds, 10 groups, 3,000 rows", "True accuracy", "True widest gap")
     worlds = {

@@ -84,9 +84,23 @@ def test_a_measurement_opens_at_its_own_threshold_and_fits_a_phone(page, tmp_pat
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
-def test_no_step_of_the_explorer_holds_only_a_few_people():
+def test_outcomes_are_exact_only_over_runs_of_ten_people():
     data = people(300, 6)
-    for group in pb.fit_thresholds(data, **ROLES).explorer["groups"]:
-        steps = np.round(-300 * np.diff(group["positives"] + group["negatives"]))
-        assert steps[steps != 0].min() >= 10
-        assert steps.sum() == (data.g == group["name"]).sum()
+    explorer = pb.fit_thresholds(data, **ROLES).explorer
+    for group in explorer["groups"]:
+        own, exact = data[data.g == group["name"]], group["exact"] == 1
+        above = own.s.to_numpy() >= np.r_[-np.inf, explorer["stops"], np.inf][:, None]
+        selected, positives = above.sum(axis=1), above @ own.y.to_numpy()
+        assert 300 * (group["positives"] + group["negatives"]) == pytest.approx(selected)
+        assert np.diff(np.unique(selected[exact])).min() >= 10
+        between = np.interp(selected, selected[exact][::-1], positives[exact][::-1])
+        assert 300 * group["positives"] == pytest.approx(between)
+
+
+def test_a_small_group_opens_at_the_figures_of_the_tables(page, tmp_path):
+    data = pd.concat([DATA, DATA[:18].assign(g="few")])
+    result = pb.measure_fairness(data, **ROLES, threshold=3)
+    page.goto(result.report(tmp_path / "r.html").as_uri())
+    shown = page.locator(".explorer .group").last.locator("dd").all_inner_texts()
+    names = ("selection_rate", "tpr", "fpr", "ppv")
+    assert shown == [f"{result.metric(name, 'few').estimate:.1%}" for name in names]

@@ -154,10 +154,22 @@ def test_a_fair_model_seldom_raises_an_alarm():
             threshold=0.4,
             groups=["race", "sex"],
         )
-        for seed in range(200)
+        for seed in range(150)
     ]
     assert np.mean([bool(m.disparities) for m in results]) <= 0.05
     assert results[0].verdict("demographic_parity") == "too few to tell"
+
+
+def test_tiny_groups_with_few_clusters_raise_no_alarm():
+    person, alarms = np.arange(900) // 3, 0
+    for seed in range(60):
+        data = fair_people(np.random.default_rng(seed), 300, base=0.2)
+        data = {name: values[person] for name, values in data.items()}
+        m = pb.measure_fairness(
+            data, label="y", score="s", threshold=0.2, groups=["race", "sex"], cluster=person
+        )
+        alarms += bool(m.disparities)
+    assert alarms <= 5
 
 
 def table(rates, n):

@@ -169,9 +169,8 @@ class Decomposition(Result):
             Table(["Part", "Estimate", f"{self.total.level:.0%} interval", "Meaning"], rows),
             Chart([panel], "The disparity and its parts."),
         ]
-        picture = self.graph.diagram(
-            self.roles.group, self.roles.outcome, adjusted=self.roles.confounders
-        )
+        marked = self.graph.with_role("sensitive", self.roles.group)
+        picture = marked.diagram(None, self.roles.outcome, adjusted=self.roles.confounders)
         return [
             Section("Answer", answer),
             Section("Checks", self.checks),

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from paribus.data import Floats, Ints
+from paribus.data import Floats, Mask
 from paribus.fairness.curves import Curve, Ranking
 from paribus.fairness.groups import name_of
 from paribus.fairness.rules import CONSTRAINTS, Goal, Payoff, Rule
@@ -53,23 +53,24 @@ def _grid(everyone: Curve, minimum: int) -> Floats:
     return np.round(np.arange(np.ceil(low / step), np.floor(high / step) + 1) * step, digits)
 
 
-def _safe_positions(curve: Curve, stops: Floats, first: Sequence[float], minimum: int) -> Ints:
-    """Positions near `stops`, with no one or at least `minimum` people between any two.
+def _blurred(
+    curve: Curve, stops: Floats, public: Sequence[float], first: Sequence[float], minimum: int
+) -> tuple[Floats, Mask]:
+    """The mass at or above each stop, and where its split between the outcomes is exact.
 
-    Otherwise the steps of the curve would list individuals' scores and outcomes. The thresholds
-    in `first` have the first claim to be exact.
+    Exact steps would list individuals' outcomes, so outcomes are spread evenly over runs of at
+    least `minimum` people. Runs end at the `public` thresholds, whose figures the report gives
+    anyway, and then at those in `first` wherever they can.
     """
-    people, last = curve.units.sum(axis=0), len(curve.thresholds) - 1
-    kept = [0, last]
+    people, mass = curve.units.sum(axis=0), curve.mass.sum(axis=0)
+    kept = sorted({0, len(people) - 1, *curve.position(np.array(public)).tolist()})
     for position in curve.position(np.array([*first, *stops])).tolist():
         i = min(bisect.bisect(kept, position), len(kept) - 1)
-        if (
-            min(people[position] - people[kept[i - 1]], people[kept[i]] - people[position])
-            >= minimum
-        ):
+        if np.diff(people[[kept[i - 1], position, kept[i]]]).min() >= minimum:
             kept.insert(i, position)
-    wanted = people[curve.position(stops)]
-    return np.array(kept)[np.abs(wanted[:, None] - people[kept]).argmin(axis=1)]  # type: ignore[no-any-return]
+    at = curve.position(stops)
+    spread = [np.interp(mass[at], mass[kept], side[kept]) for side in curve.mass]
+    return np.array(spread), np.isin(people[at], people[kept])
 
 
 def aggregates(
@@ -78,6 +79,7 @@ def aggregates(
     policies: Mapping[str, Sequence[Rule]],
     payoff: Payoff,
     minimum: int,
+    public: Sequence[float] = (),
 ) -> dict[str, Any]:
     """Each group's mass at or above every stop, and the policies in stops. The first is chosen."""
     curves = ranking.curves.groups
@@ -89,13 +91,14 @@ def aggregates(
     total = sum(curves[i].mass[:, -1].sum() for i in listed)
     groups = []
     for i in listed:
-        mass = curves[i].mass[:, _safe_positions(curves[i], stops, used[i], minimum)] / total
+        mass, exact = _blurred(curves[i], stops, public, used[i], minimum)
         groups.append(
             {
                 "name": name_of(ranking.groups[i]),
                 "people": int(curves[i].units[:, -1].sum()),
-                "negatives": mass[0].round(12),
-                "positives": mass[1].round(12),
+                "negatives": (mass[0] / total).round(12),
+                "positives": (mass[1] / total).round(12),
+                "exact": exact.astype(int),
             }
         )
     presets = [
@@ -124,6 +127,7 @@ def explorer_data(ranking: Ranking, minimum: int, threshold: float | None) -> di
     """The explorer for a measurement, which starts from the threshold in use."""
     goal, k = Goal(Payoff(), minimum), len(ranking.groups)
     curves = goal.steadied(ranking.curves)
-    policies = {} if threshold is None else {"as measured": [Rule((float(threshold),))] * k}
+    public = () if threshold is None else (float(threshold),)
+    policies = {"as measured": [Rule(public)] * k} if public else {}
     policies |= {name: goal.best(curves, name) for name in CONSTRAINTS}
-    return aggregates(ranking, [True] * k, policies, goal.payoff, minimum)
+    return aggregates(ranking, [True] * k, policies, goal.payoff, minimum, public)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +35,18 @@ def group_columns(groups: str | Sequence[str]) -> list[str]:
     if not names:
         raise DataError("groups is empty. Name at least one column, such as groups=['sex'].")
     return names
+
+
+def check_groups(dataset: Dataset, names: Sequence[str], others: Container[str]) -> None:
+    """Refuse a group column that has another role too, or a value for nearly every person."""
+    for name in names:
+        if name in others:
+            raise DataError(f"{name!r} is among the groups and has another role too. Give it one.")
+        if (n := dataset[name].n_distinct) > max(20, dataset.sampling.n_units / 2):
+            raise DataError(
+                f"{name!r} has {n:,} values, nearly one for each person, so it does not form "
+                "groups. Put its values into a few bands, or name another column."
+            )
 
 
 def labelled(column: Column) -> Column:

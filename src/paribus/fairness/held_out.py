@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -105,12 +105,12 @@ def performance(
     most = sum(float(payoff.gain(curve).max()) for _, curve in pairs)
     negatives, positives = np.sum([curve.mass[:, -1] for _, curve in pairs], axis=0)
     gaps = {}
-    for rate, side in zip(RATES, (slice(2), 1, 0), strict=True):
+    for rate, side in zip(RATES, ([0, 1], [1], [0]), strict=True):
         defined = [i for i in np.flatnonzero(shown).tolist() if curves[i].units[side, -1].sum() > 0]
         rates = [rules[i].mean(curves[i], curves[i].rates[rate]) for i in defined]
         gaps[rate] = round(max(rates) - min(rates), 9) if rates else np.nan
     earned = held.overall(payoff.earned(held.label, held.chance[constraint]), counted)
-    low, high = earned.limits(level)
+    low, high = np.clip(earned.limits(level), min(astuple(payoff)), max(astuple(payoff)))
     return Performance(
         float((gain + payoff.fn * positives + payoff.tn * negatives) / (negatives + positives)),
         gain / most if most > 0 else np.nan,

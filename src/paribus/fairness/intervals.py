@@ -23,6 +23,7 @@ Limits = tuple[Floats, Floats]
 # 0 gives Clopper and Pearson's limits, which are wasteful, and 1/2 gives Jeffreys's, with which
 # a gap between groups of 20 is covered as little as 91% of the time.
 BETA_OFFSET = 1 / 3
+FEWEST_FOR_WELCH = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +73,7 @@ class Readings:
         """How much narrower a gap in shares may be, as two groups' few clusters add up."""
         if self.kind != "share" or not np.any(self.freedom < self.n - 1.001):
             return np.ones(np.shape(first))
-        sides, tail = np.array([first, second]), (1 + level) / 2
+        sides, tail = np.array([first, second]), (1 + min(level, 0.95)) / 2
         with np.errstate(all="ignore"):
             part = self.variance[sides] / self.variance[sides].sum(axis=0)
             few, many = self.freedom, np.maximum(self.n - 1, 1)
@@ -81,7 +82,9 @@ class Readings:
                 special.stdtrit(1 / np.sum(part**2 / f[sides], axis=0), tail) for f in (few, many)
             ]
             relief = both[0] / both[1] / np.sqrt(np.sum(part * each**2, axis=0))
-        return np.where(relief < 1, relief, 1)
+        # Beta limits stop scaling with the quantile far in the tail, or with a handful of clusters.
+        usable = (relief < 1) & (few[sides].min(axis=0) >= FEWEST_FOR_WELCH)
+        return np.where(usable, relief, 1)
 
     def gap_errors(self, first: Ints, second: Ints) -> Floats:
         errors = np.sqrt(self.variance)

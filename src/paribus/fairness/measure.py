@@ -18,6 +18,7 @@ from paribus.fairness.groups import (
     GroupName,
     Partition,
     check_group_size,
+    check_groups,
     group_columns,
     members,
     publishable,
@@ -307,8 +308,7 @@ def measure_fairness(
     dataset, named = load(
         data, roles, [*names, *strata], counts=counts, weights=weights, cluster=cluster
     )
-    for name in {*names} & {*strata, *named.values()}:
-        raise DataError(f"{name!r} is among the groups and has another role too. Give it one.")
+    check_groups(dataset, names, {*strata, *named.values()})
     if all(dataset[n].n_distinct + dataset[n].missing.any() < 2 for n in names):
         raise DataError(f"Every row has the same {names[0]!r}, so there are no groups to compare.")
     outcomes = read_outcomes(dataset, named, threshold, positive)

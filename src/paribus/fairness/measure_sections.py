@@ -49,9 +49,11 @@ def _lead(result: Fairness) -> str:
         return ", ".join(_test_name(n) for n, each in found if each.verdict.startswith(verdict))
 
     if not result.n_comparisons:
+        clustered = result.outcomes.dataset.sampling.cluster is not None
         return (
-            f"Too few to tell: no two groups have {result.min_group_size} people each. If the "
-            "data are not about real people, lower min_group_size."
+            f"Too few to tell: no two groups have {result.min_group_size} people"
+            f"{f' in {MIN_CLUSTERS} clusters' * clustered} each. If the data are not about real "
+            "people, lower min_group_size."
         )
     said = [f"Gaps stand in {those(GAP)}." if those(GAP) else "No gap stands out from chance."]
     if those("no gap"):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from paribus.errors import listing
 from paribus.fairness import wording
+from paribus.fairness.groups import name_of
 from paribus.fairness.metrics import CRITERIA, title
 from paribus.fairness.rules import CONSTRAINTS, Payoff
 from paribus.fairness.wording import figure, sentence
@@ -47,7 +48,7 @@ def _policy(policy: ThresholdPolicy) -> Iterator[Block]:
         )
     if policy.pooled and policy.constraint != "single_threshold":
         yield Text(
-            f"The rules for {listing(policy.pooled)} lean on the scores of other groups, because "
+            f"The rules for {listing(map(name_of, policy.pooled))} lean on the scores of other groups, because "
             "their own are few and do not differ detectably. This narrows the gaps among new "
             "people, though in these data the rates may differ by chance."
         )

@@ -18,6 +18,7 @@ from paribus.fairness.groups import (
     Group,
     Partition,
     check_group_size,
+    check_groups,
     group_columns,
     name_of,
     too_small,
@@ -259,6 +260,7 @@ def fit_thresholds(
     )
     if len(named) < 2:
         raise DataError("Thresholds need both label= and score=.")
+    check_groups(dataset, names, named.values())
     dataset = dataset.unfolded()
     truth, event = yes_or_no(dataset[named["label"]], positive)
     sampling, scores = dataset.sampling, dataset[named["score"]].numbers("score")

@@ -30,7 +30,8 @@ def figure(value: float, low: float, high: float, *, share: bool = True) -> str:
 
 
 def cells(readings: Readings, level: float) -> list[str]:
-    share = readings.kind == "share"
+    size = np.nan_to_num(np.abs(readings.estimate)).max()
+    share = readings.kind == "share" or 0.01 <= size <= 1
     return [
         figure(x, low, high, share=share)
         for x, low, high in zip(readings.estimate, *readings.limits(level), strict=True)

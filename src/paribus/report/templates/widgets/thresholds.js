@@ -76,7 +76,11 @@
       slider.value = across(likeliest(rules[i]));
       slider.setAttribute("aria-valuetext", describe(rules[i]));
       panel.querySelector(".rule").textContent = "selected: " + describe(rules[i]);
-      for (const cell of panel.querySelectorAll("dd")) cell.textContent = percent(all[i][cell.dataset.rate]);
+      const exact = rules[i].every(([stop]) => data.groups[i].exact[stop]);
+      for (const cell of panel.querySelectorAll("dd")) {
+        const rate = cell.dataset.rate;
+        cell.textContent = (exact || rate === "selection_rate" ? "" : "≈") + percent(all[i][rate]);
+      }
       shades[i].replaceChildren();
       for (const [stop, chance] of rules[i]) {
         rectangle(shades[i], across(stop), 0, 1000 - across(stop), 100, "#1f2933", 0.16 * chance);
