@@ -18,8 +18,8 @@ MAX_LABELS = 2048
 MAX_BINS = 63
 MAX_DUMMIES = 300
 # Curve terms of all the features together; with many features each gets fewer.
-CURVE_BUDGET = 200
-MAX_CURVES = 5
+CURVE_BUDGET = 100
+MAX_CURVES = 7
 _KNOTS = np.linspace(0.02, 0.98, 13)
 _SAMPLE = 20_000
 _BLOCK = 2048
@@ -38,8 +38,8 @@ def _tame(z: Floats) -> Floats:
 class Numeric:
     """A straight line, curves orthogonal to it, and flags for a spike and for missing values.
 
-    The curves are the leading principal components of hinges at the quantiles, smoothest first
-    and scaled down in turn, so that one ridge penalty on them is a penalty on roughness.
+    The curves are the square and the leading principal components of hinges at the quantiles,
+    smoothest first and scaled down in turn, so that a ridge penalty is a penalty on roughness.
     """
 
     centre: float
@@ -66,16 +66,7 @@ class Numeric:
         z = _tame((sample - centre) / scale)
         knots = np.unique(np.quantile(z, _KNOTS, method="inverted_cdf"))
         knots = knots[(knots > z[0]) & (knots < z[-1])] if n_curves else knots[:0]
-        rotation = np.empty((len(knots) + 2, 0))
-        if len(knots):
-            terms = _hinges(z, knots)
-            line = np.linalg.lstsq(terms[:, :2], terms[:, 2:], rcond=None)[0]
-            bent = np.vstack([-line, np.eye(len(knots))])
-            bent /= (terms @ bent).std(axis=0)
-            bends = terms @ bent
-            variance, axes = np.linalg.eigh(bends.T @ bends / len(z))
-            top = np.flatnonzero(variance > 1e-9)[::-1][:n_curves]
-            rotation = bent @ axes[:, top] / (np.sqrt(variance[top]) * np.arange(1, len(top) + 1))
+        rotation = _curves(_hinges(z, knots), n_curves) if len(knots) else np.empty((3, 0))
         # Earnings of exactly zero, say, are a state of their own and not just a low amount.
         spiked = len(distinct) > 10 and counts.max() > max(0.1 * len(sample), 4 * np.median(counts))
         if len(distinct) > MAX_BINS:
@@ -108,10 +99,27 @@ class Numeric:
 
 
 def _hinges(z: Floats, knots: Floats) -> Floats:
-    terms = np.empty((len(knots) + 2, len(z)))
-    terms[0], terms[1] = 1, z
-    np.maximum(z - knots[:, None], 0, out=terms[2:])
+    terms = np.empty((len(knots) + 3, len(z)))
+    terms[0], terms[1], terms[2] = 1, z, z * z
+    np.maximum(z - knots[:, None], 0, out=terms[3:])
     return terms.T
+
+
+def _curves(terms: Floats, n_curves: int) -> Floats:
+    """The combinations of `terms` that are the square, then the hinges' principal components."""
+
+    def beyond(known: int, stop: int) -> Floats:
+        part = np.eye(terms.shape[1])[:, known:stop]
+        part[:known] = -np.linalg.lstsq(terms[:, :known], terms[:, known:stop], rcond=None)[0]
+        spread = (terms @ part).std(axis=0)
+        return np.asarray(part[:, spread > 1e-7] / spread[spread > 1e-7])
+
+    hinges = beyond(3, terms.shape[1])
+    bends = terms @ hinges
+    variance, axes = np.linalg.eigh(bends.T @ bends / len(terms))
+    top = np.flatnonzero(variance > 1e-9)[::-1][: n_curves - 1]
+    curves = np.hstack([beyond(2, 3), hinges @ axes[:, top] / np.sqrt(variance[top])])
+    return np.asarray(curves / np.arange(1, curves.shape[1] + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,8 +162,9 @@ class Basis:
 
     @classmethod
     def fit(cls, features: Features) -> Basis:
-        n_numeric = int((~features.schema.categorical).sum())
-        n_curves = min(MAX_CURVES, CURVE_BUDGET // max(n_numeric, 1))
+        numeric = features.matrix[:1000, ~features.schema.categorical].T
+        n_numeric = sum(len(np.unique(values)) > 3 for values in numeric)
+        n_curves = min(MAX_CURVES, max(CURVE_BUDGET // max(n_numeric, 1), n_numeric <= 200))
         return cls(
             tuple(
                 Numeric.fit(values, n_curves)

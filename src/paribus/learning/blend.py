@@ -26,6 +26,9 @@ from paribus.runtime.threads import parallel_map, serial_blas
 # Below this many rows, threads cost more than they save.
 MIN_THREADED_ROWS = 3000
 MAX_STRETCH = 1.3
+# Trees alone flatten out in the tails, where weights are heaviest, so they are mixed in only if
+# they lower the loss by this share.
+CLEAR_GAIN = 0.01
 
 
 def _best(loss: Callable[[float], float], low: float, high: float) -> float:
@@ -122,10 +125,13 @@ class Blend(Fitted):
         starts = self._smoothed(smooths, encoded, everyone, task.treatment, self._n_jobs)
         on_top, held_out = boosted(starts)
         share, alone = 1.0, on_top
-        if any(trees.booster for trees in on_top) and len(split) < LARGE:
+        smooth_loss = self._loss(starts[split, everyone])
+        if len(split) < LARGE and self._loss(held_out) < (1 - CLEAR_GAIN) * smooth_loss:
             alone, other = boosted(np.full_like(starts, self._base))
-            share = _best(lambda s: self._loss(s * held_out + (1 - s) * other), 0, 1)
-            held_out = share * held_out + (1 - share) * other
+            best = _best(lambda s: self._loss(s * held_out + (1 - s) * other), 0, 1)
+            mixed = best * held_out + (1 - best) * other
+            if self._loss(mixed) < (1 - CLEAR_GAIN) * self._loss(held_out):
+                share, held_out = best, mixed
         # Early stopping leaves predictions too timid, and few clusters leave them too bold.
         least = 0.0 if task.binary and task.treatment is None else 1.0
         centred = held_out - self._base
