@@ -103,8 +103,14 @@ def several_weak(rng):
 
 @design
 def several_middling(rng):
-    "2SLS, four instruments at the switch of tests (F near 40)"
+    "2SLS, four middling instruments (F near 40)"
     return several(rng, 0.158)
+
+
+@design
+def several_switch(rng):
+    "2SLS, four instruments at the switch of tests (F near 100)"
+    return several(rng, 0.25)
 
 
 @design

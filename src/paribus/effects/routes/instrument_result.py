@@ -41,6 +41,8 @@ from paribus.stats.estimate import Estimate
 
 # The rule of thumb of Staiger and Stock (1997).
 WEAK = 10.0
+# From this F for each instrument, the bias of two stages is under a fifth of a standard error.
+STRONG = 25.0
 MAX_TERMS_SHOWN = 12
 FALLBACK = (
     "The graph does not identify the effect in the whole population, so the compliers' effect is "
@@ -109,7 +111,7 @@ class InstrumentEffect(Effect):
         terms = len(self.stages.terms)
         if terms == 1:
             return "Anderson-Rubin"
-        strong = self.first_stage_f >= WEAK * max(terms, 3)
+        strong = self.first_stage_f >= STRONG * max(terms, 3)
         return "Wald" if strong else "conditional likelihood-ratio"
 
     @cached_property
