@@ -48,9 +48,9 @@ def _policy(policy: ThresholdPolicy) -> Iterator[Block]:
         )
     if policy.pooled and policy.constraint != "single_threshold":
         yield Text(
-            f"The rules for {listing(map(name_of, policy.pooled))} lean on the scores of other groups, because "
-            "their own are few and do not differ detectably. This narrows the gaps among new "
-            "people, though in these data the rates may differ by chance."
+            f"The rules for {listing(map(name_of, policy.pooled))} lean on the scores of other "
+            "groups, because their own are few and do not differ detectably. This narrows the "
+            "gaps among new people, though in these data the rates may differ by chance."
         )
 
 
