@@ -9,6 +9,7 @@ resume from the folder. `--report` trains nothing, and tabulates the runs that h
 
 import argparse
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -88,6 +89,7 @@ class Network(nn.Module):
 
 
 def published_run(name, seed, folder):
+    print(f"{name}, seed {seed}", file=sys.stderr, flush=True)
     training, validation, test = environments(seed)
 
     def assess(model):
@@ -174,11 +176,13 @@ def main():
     options = parser.parse_args()
     seeds, parts = range(options.seeds), [] if options.report else options.parts
     torch.set_flush_denormal(True)  # weights that decay to nothing would slow every product
-    for seed in seeds if "defaults" in parts else ():
-        default_run(seed, options.folder)
-    for seed in seeds if "published" in parts else ():
-        for name in OBJECTIVES:
+    for seed in seeds:
+        for name in ("IRM", "V-REx") if "published" in parts else ():
             published_run(name, seed, options.folder)
+        if "defaults" in parts:
+            default_run(seed, options.folder)
+    for seed in seeds if "published" in parts else ():
+        published_run("ERM", seed, options.folder)
     report(seeds, options.folder)
 
 

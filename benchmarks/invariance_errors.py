@@ -103,7 +103,7 @@ def peer(n):
         "6 x 500 rows": {"n": 500, "n_environments": 6},
     }.items():
         for name, method in (("paribus", searched), ("causalicp", causalicp)):
-            measure(f"{name}, {label}", method, n, n_predictors=5, **design)
+            measure(f"{name}, {label}", method, n // 5 if design else n, n_predictors=5, **design)
 
 
 if __name__ == "__main__":

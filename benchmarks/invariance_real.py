@@ -30,7 +30,7 @@ def show(label, result):
 
 if __name__ == "__main__":
     header("Analysis", "Status", "Causes", "Sets accepted", "Largest p-value")
-    for size in (13, 8):
+    for size in (12, 8):
         options = {"alpha": 0.1, "max_predictors": size}
         result = pb.find_invariant_causes(college(), outcome="degree", environment="far", **options)
         show(f"College distance, {size} predictors", result)

@@ -166,7 +166,7 @@ def curved(n=400):
 def test_a_curve_needs_the_nonlinear_test():
     table = curved()
     assert find(table).status == "no invariant set"
-    result = find(table, test="nonlinear", n_jobs=1)
+    result = find(table, test="nonlinear", alpha=0.001, n_jobs=1)
     assert result.causes == {"x"}
     assert result.n_tested == 3  # the pair holds the one cause, so it cannot change the answer
     with pytest.raises(pb.DataError, match="exhaustive"):
@@ -321,3 +321,18 @@ def test_sachs_rejects_the_model_as_the_r_package_does(shared):
     for name in ("Akt", "Erk", "Mek", "Raf", "PIP2"):
         result = pb.find_invariant_causes(table, outcome=name, environment="condition", alpha=0.01)
         assert result.status == "no invariant set"
+
+
+def test_another_name_for_the_environment_is_no_cause():
+    table = textbook(["e1", "e3"])
+    table |= {"town": np.array(["north", "south"])[table["site"]], "Y": table["Y"] + table["site"]}
+    result = find(table, predictors=["X2", "X4", "town"])
+    assert result.status == "no invariant set"
+    assert "only renames 'site'" in result.notes[0]
+
+
+def test_weights_leave_power_among_many_small_environments():
+    rng, site = np.random.default_rng(0), np.arange(1200) % 40
+    x = rng.normal(rng.normal(size=40)[site])
+    table = {"site": site, "x": x, "Y": x + rng.normal(size=1200)}
+    assert find(table, weights=rng.uniform(1, 2, 1200)).causes == {"x"}

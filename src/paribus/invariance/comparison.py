@@ -169,12 +169,13 @@ class PredictorComparison(Result):
         return f"Predicting {self.outcome} in a new {self.environment}"
 
     def _called(self, method: str) -> str:
+        which = "the steadiest" if self.rejected else "an invariant"
         return {
             "mean": "The mean alone",
             "regression": "Ordinary regression",
             "lasso": "Lasso",
-            "anchor": f"Anchor regression, gamma {self.gamma:g}",
-            "invariant": "Regression on an invariant set",
+            "anchor": f"Anchor regression (gamma={self.gamma:g})",
+            "invariant": f"Regression on {which} set",
             "parents": "Regression on the parents",
         }[method]
 

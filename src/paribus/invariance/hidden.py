@@ -164,4 +164,4 @@ class Inversion:
         starts[..., term] = values[:, None]
         points, statistics = self.descend(starts.reshape(-1, len(free)), free, self.critical)
         passed = statistics <= self.critical
-        return passed.reshape(len(values), -1).any(axis=1), points[passed]
+        return np.asarray(passed.reshape(len(values), -1).any(axis=1)), points[passed]

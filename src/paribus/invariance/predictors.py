@@ -58,7 +58,7 @@ class _Predictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_features_in_ = len(self._names)
         self.predictors_, self.event_ = frozenset(regression.schema.names), problem.event
         for stale in ("coefficients_", "intercept_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         if isinstance(regression, Linear):
             slopes = regression.coefficients.tolist()
             self.coefficients_ = dict(zip(regression.terms, slopes, strict=True))

@@ -58,7 +58,7 @@ class Problem:
     def y(self) -> Floats:
         column = self.dataset[self.outcome]
         if self.binary:
-            return (column.codes == column.position(self.event)).astype(np.float64)
+            return np.asarray(column.codes == column.position(self.event), dtype=np.float64)
         return column.numbers("outcome")
 
     @property
@@ -188,8 +188,20 @@ def pose(
     if constant:
         dataset = dataset.noting(f"Left out {listing(constant)}, with one value in every row.")
     varying = tuple(sorted(set(predictors) - set(constant)))
+    copies = [n for n in varying if environment and _renames(dataset[n], dataset[environment])]
+    if copies and len(copies) < len(varying):
+        dataset = dataset.noting(f"Left out {listing(copies)}, which only renames {environment!r}.")
+        varying = tuple(name for name in varying if name not in copies)
     event = event_of(dataset[outcome], positive)
     return Problem(dataset, outcome, environment or "", varying, event)
+
+
+def _renames(column: Column, environment: Column) -> bool:
+    """Such a column would explain away any difference, and says nothing of a new environment."""
+    n = environment.n_distinct
+    if column.levels is None or column.n_distinct != n:
+        return False
+    return len(np.unique(column.codes * n + environment.codes)) == n
 
 
 def event_of(column: Column, positive: object) -> object:

@@ -53,7 +53,7 @@ class Linear:
             columns, self.coefficients, self.centre, strict=True
         ):
             line += coefficient * np.where(np.isnan(column), centre, column)
-        return special.expit(line) if self.logistic else line  # type: ignore[no-any-return]
+        return special.expit(line) if self.logistic else line
 
 
 @dataclass(frozen=True, eq=False)

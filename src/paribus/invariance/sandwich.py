@@ -15,6 +15,7 @@ from paribus.invariance.verdicts import Verdicts, reach_of, smallest_of
 from paribus.stats.estimate import Estimate, critical_value, joint_p_value
 
 _FEWEST_CLUSTERS = 5
+_MANY_ENVIRONMENTS = 5
 
 
 def require_clusters(problem: Problem) -> None:
@@ -42,7 +43,7 @@ def pooled_fit(problem: Problem, mask: int) -> tuple[Floats, Floats, Floats]:
         return matrix, coefficients[terms], logits.probabilities(coefficients)[0]
     root = np.sqrt(problem.sampling.mass)
     solution = np.linalg.lstsq(matrix * root[:, None], problem.y * root, rcond=1e-9)[0]
-    return matrix, solution, matrix @ solution
+    return matrix, np.asarray(solution), matrix @ solution
 
 
 def scores(
@@ -63,7 +64,7 @@ def curvature_of(problem: Problem, fitted: Floats) -> Floats:
 
 
 def _inverse(matrix: Floats) -> Floats:
-    return np.linalg.pinv(matrix, rcond=TOLERANCE, hermitian=True)
+    return np.asarray(np.linalg.pinv(matrix, rcond=TOLERANCE, hermitian=True))
 
 
 def sandwich_verdicts(problem: Problem, masks: Ints, alpha: float) -> Verdicts:
@@ -87,7 +88,12 @@ def _judge(problem: Problem, mask: int, alpha: float) -> Verdicts:
         shares = sampling.mass @ inside
         families.append([Estimate.mean(c * spread, sampling) for c in (inside - shares).T])
     exact = error < TOLERANCE * design.scale[-1] ** 2
-    each = [joint_p_value(family) for family in families if family and not exact] or [1.0]
+    families = [family for family in families if family and not exact]
+    each = [joint_p_value(family) for family in families] or [1.0]
+    if len(problem.labels) > _MANY_ENVIRONMENTS:
+        # A joint test of many terms from small environments has no power left; the worst term has.
+        singles = [np.array([score.p_value for score in family]) for family in families]
+        each += [float(smallest_of(p_values, len(p_values))) for p_values in singles]
     p_value = smallest_of(np.array(each)[:, None], len(each))
 
     used = design.chosen(mask)

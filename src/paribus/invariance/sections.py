@@ -73,7 +73,7 @@ def _answer(result: InvariantCauses) -> list[Block]:
         if result.method == "linear":
             reasons.append("a confounder is hidden (try allowing for one)")
         more = f"It may be that {', that '.join(reasons[:-1])}, or that {reasons[-1]}."
-        if result.method != "nonlinear" or result.p_value > 0:
+        if result.p_value > 0 or result.method in ("linear", "logistic"):
             more += f" The set that came closest is {braces(result.best_set)}."
     return [Text(lead, lead=True), Text(more)]
 
@@ -119,7 +119,7 @@ def _sets(result: InvariantCauses) -> list[Block]:
 def _residuals(result: InvariantCauses) -> Chart:
     sizes = np.array(list(result.sizes.values()))
     shown = np.sort(np.argsort(-sizes, kind="stable")[:_MOST_ENVIRONMENTS])
-    labels = [list(result.sizes)[i] for i in shown]
+    labels = [f"{result.environment} {list(result.sizes)[i]}" for i in shown]
 
     def panel(summary: ResidualSummary) -> Panel:
         means, reach = np.array(summary.means)[shown], np.array(summary.deviations)[shown]

@@ -50,8 +50,8 @@ def train_invariant(
     IRM and V-REx are trained once for each of the penalty's `strengths`, which applies after
     `warm_up` steps. A fifth of each environment is held out, and every tenth step is a candidate:
 
-    - `"invariant"` selects the lowest held-out loss among the candidates whose predictions mean the
-      same in every environment and, failing any, as `"worst"` does;
+    - `"invariant"` weighs held-out loss against evidence that a prediction means different things
+      in different environments;
     - `"worst"` and `"average"` go by the worst environment's held-out loss, or by the mean;
     - `"oracle"` goes by the loss on `test`, which then overstates how well the model will do.
 

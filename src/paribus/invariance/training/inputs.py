@@ -97,10 +97,12 @@ class Target:
     def encode(self, column: Column) -> Floats:
         if self.task == "regression":
             return (column.numbers("outcome") - self.centre) / self.scale
-        known = Column(self.name, np.arange(len(self.labels)) * 1.0, self.labels)
+        known = Column(self.name, np.arange(len(self.labels), dtype=np.float64), self.labels)
         codes = np.array([known.code_of(label, "A test outcome") for label in column.labels])
         codes = codes[column.codes]
-        return (codes if self.task == "classes" else codes == self.labels.index(self.event)) * 1.0
+        if self.task == "binary":
+            codes = codes == self.labels.index(self.event)
+        return np.asarray(codes, dtype=np.float64)
 
     def decode(self, outputs: Tensor) -> Floats:
         outputs = outputs.double()

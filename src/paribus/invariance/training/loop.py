@@ -132,8 +132,8 @@ def outputs_of(model: nn.Module, inputs: Tensor, batch_size: int = 1024) -> Tens
     """The model's outputs, a row for each input, computed on its device and brought back."""
     device = next(model.parameters()).device
     with torch.no_grad():
-        pieces = [model(piece.to(device)).cpu() for piece in inputs.split(batch_size)]
-    return torch.cat([torch.atleast_1d(piece) for piece in pieces])
+        pieces = [model(piece.to(device)).cpu() for piece in torch.split(inputs, batch_size)]
+    return torch.cat([piece if piece.ndim else piece[None] for piece in pieces])
 
 
 def own_randomness(device: torch.device) -> Any:

@@ -15,7 +15,7 @@ from paribus.data import Floats
 from paribus.errors import check_choice
 from paribus.invariance.training.inputs import Inputs, Target
 from paribus.invariance.training.loop import Record, outputs_of
-from paribus.invariance.training.selection import RULES, is_invariant
+from paribus.invariance.training.selection import RULES
 from paribus.invariance.wording import p_equals, p_text
 from paribus.results import (
     Bullets,
@@ -115,7 +115,7 @@ class TrainedModels(Result):
             rule += " No test data were used to select."
         if not record["useful"]:
             check = Check("Invariance", "cannot tell", "The model is no better than a constant.")
-        elif is_invariant(record):
+        elif record["p_value"] > 0.05:
             finding = "The selected model's predictions mean about the same in each environment"
             check = Check("Invariance", "supports", f"{finding} ({p_equals(record['p_value'])}).")
         else:
@@ -141,7 +141,10 @@ class TrainedModels(Result):
             if amounts:
                 losses = self._losses(record)
                 return [number(losses.mean(), 3), number(losses.max(), 3)]
-            return [percent(np.mean(record["accuracies"])), percent(min(record["accuracies"]))]
+            return [
+                percent(float(np.mean(record["accuracies"]))),
+                percent(min(record["accuracies"])),
+            ]
 
         rows = [
             [

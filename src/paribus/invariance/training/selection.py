@@ -1,19 +1,18 @@
 """Judging a model on held-out rows, and the rules that choose among models."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from paribus.data import Sampling
+from paribus.data import Floats, Sampling
 from paribus.invariance.sandwich import scores
 from paribus.invariance.training.examples import Examples
 from paribus.invariance.training.loop import Record
 from paribus.runtime.threads import serial_blas
 from paribus.stats.estimate import joint_p_value
-
-ALPHA = 0.05
 
 
 def performance(outputs: Tensor, examples: Examples) -> Record:
@@ -26,10 +25,18 @@ def performance(outputs: Tensor, examples: Examples) -> Record:
 
 
 def validate(outputs: Tensor, examples: Examples, sampling: Sampling) -> Record:
-    """Performance, whether it beats a constant, and the p-value of `calibration_test`."""
+    """Performance, whether it beats a constant, the p-value of `calibration_test`, and a `score`.
+
+    A shortcut always lowers the loss, so the lowest loss among the models that pass the test would
+    use as much of it as the test can overlook. The score instead adds the evidence against
+    invariance, each unit of chi-squared costing about one standard error of the relative loss.
+    """
     record = performance(outputs, examples)
-    useful = float(np.mean(record["losses"])) < constant_loss(examples)
-    return record | {"useful": useful, "p_value": calibration_test(outputs, examples, sampling)}
+    relative = _mean(record["losses"]) / max(constant_loss(examples), 1e-300)
+    p_value = calibration_test(outputs, examples, sampling)
+    evidence = -2 * math.log(max(p_value, 1e-300))
+    score = relative + evidence / math.sqrt(sampling.n_independent)
+    return record | {"useful": relative < 1, "p_value": p_value, "score": score}
 
 
 def constant_loss(examples: Examples) -> float:
@@ -37,15 +44,15 @@ def constant_loss(examples: Examples) -> float:
     labels = examples.labels
     if examples.task == "regression":
         return float(examples.means((labels - examples.means(labels).mean()) ** 2).mean())
-    shares = torch.stack([examples.means(labels == label).mean() for label in labels.unique()])
+    shares = torch.stack([examples.means(labels == label).mean() for label in torch.unique(labels)])
     return float(-(shares * shares.log()).sum())
 
 
 def calibration_test(outputs: Tensor, examples: Examples, sampling: Sampling) -> float:
-    """The p-value that the outcome's line on the prediction is the same in every environment.
+    """The p-value that the outcome's curve on the prediction is the same in every environment.
 
     It is for a predictor from causes, even where the environments' losses differ (Wald, Feder,
-    Greenfeld and Shalit 2021). With several classes, the line is that of being right on confidence.
+    Greenfeld and Shalit 2021). With several classes, it is that of being right on confidence.
     """
     outputs, target = outputs.double(), examples.labels.double()
     if examples.task == "classes":
@@ -53,8 +60,7 @@ def calibration_test(outputs: Tensor, examples: Examples, sampling: Sampling) ->
         target = (guesses == target).double()
     else:
         prediction = (outputs.sigmoid() if examples.task == "binary" else outputs).reshape(-1)
-    spread = prediction.numpy() - sampling.mean(prediction.numpy())
-    matrix = np.column_stack([np.ones(len(spread)), spread / (spread.std() or 1.0)])
+    matrix = _curves(prediction.numpy(), sampling)
     inside = examples.environment.numpy()[:, None] == np.arange(len(examples.members))
     columns = (inside[:, :, None] * matrix[:, None]).reshape(len(matrix), -1)
     with serial_blas():
@@ -67,9 +73,21 @@ def calibration_test(outputs: Tensor, examples: Examples, sampling: Sampling) ->
         return joint_p_value(differences) if differences else 1.0
 
 
-def is_invariant(record: Record) -> bool:
-    """A constant means the same everywhere too, so the model must also be of some use."""
-    return bool(record["useful"] and record["p_value"] > ALPHA)
+def _curves(prediction: Floats, sampling: Sampling) -> Floats:
+    """A constant, a line, a step and a bend in the prediction, made orthonormal.
+
+    A shortcut can shift confident predictions one way and the rest the other, which a line misses.
+    A shape that adds little is left out: it would only tell apart almost equal predictions.
+    """
+    centred = prediction - sampling.mean(prediction)
+    standard = np.clip(centred / (math.sqrt(sampling.mean(centred**2)) or 1.0), -3, 3)
+    curves = [np.ones(len(prediction))]
+    for curve in (standard, np.tanh(4 * standard), standard**2 / 2):
+        for earlier in curves:
+            curve = curve - earlier * sampling.mean(earlier * curve)
+        if (variance := sampling.mean(curve**2)) > 0.02:
+            curves.append(curve / math.sqrt(variance))
+    return np.column_stack(curves)
 
 
 def _mean(losses: list[float]) -> float:
@@ -79,9 +97,9 @@ def _mean(losses: list[float]) -> float:
 # Each rule ranks a record, the lowest first, and completes "Selected by ...".
 RULES: dict[str, tuple[Callable[[Record], tuple[float, ...]], str]] = {
     "invariant": (
-        lambda r: (0, _mean(r["losses"])) if is_invariant(r) else (1, max(r["losses"])),
-        "the lowest held-out loss among models whose predictions mean the same in every training "
-        "environment or, failing any, by the worst environment's loss",
+        # A constant means the same everywhere too, so the model must first be of some use.
+        lambda r: (not r["useful"], r["score"]),
+        "held-out loss, and by how nearly a prediction means the same in each training environment",
     ),
     "worst": (lambda r: (max(r["losses"]),), "the worst training environment's held-out loss"),
     "average": (lambda r: (_mean(r["losses"]),), "the training environments' mean held-out loss"),
