@@ -9,13 +9,15 @@ from benchmarks import designs
 from benchmarks.harness import header, row
 from paribus.effects.methods import METHODS
 
-DEFAULT = ["nonlinear", "binary_outcome", "rare_treatment", "small", "clustered", "weighted"]
+DEFAULT = ["binary_outcome", "rare_treatment", "small", "clustered", "weighted", "censored"]
 NAMED = {name: {"method": name} for name in METHODS if name != "aipw"} | {
     "mahalanobis": {"method": "matching", "distance": "mahalanobis"},
     "caliper": {"method": "matching", "caliper": 0.2},
 }
 CASES = {
-    "default": [(name, {}) for name in [*DEFAULT, "censored"]],
+    "default": [(name, {}) for name in DEFAULT],
+    "nonlinear": [("nonlinear", {})],
+    "dose": [("dose", {})],
     "hard": [("steps", {})],
     "methods": [("linear", options) for options in NAMED.values()],
     "treated": [
@@ -27,7 +29,6 @@ CASES = {
         ("discrete", {"method": "matching", "distance": "exact"}),
         ("discrete", {}),
         ("three_arms", {}),
-        ("dose", {}),
         ("binary_outcome", {"method": "regression", "scale": "risk_ratio"}),
         ("binary_outcome", {"method": "ipw", "scale": "odds_ratio"}),
     ],

@@ -9,14 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from paribus.data import Floats, Sampling
+from paribus.data import Floats
+from paribus.effects.dose_curve import Curve
 from paribus.effects.exhibits import graph_section
 from paribus.effects.result import Effect
 from paribus.effects.roles import Outcome
-from paribus.effects.scores import contrast
 from paribus.effects.sensitivity import Sensitivity, standardised_e_values
 from paribus.effects.wording import certainty, change, coverage
-from paribus.errors import NotEstimable
 from paribus.results import (
     Band,
     Block,
@@ -25,6 +24,7 @@ from paribus.results import (
     Intervals,
     Line,
     Panel,
+    Points,
     Rule,
     Section,
     Table,
@@ -32,37 +32,10 @@ from paribus.results import (
     number,
     span,
 )
+from paribus.results.charts import ChartMark
 from paribus.stats.estimate import Estimate, joint_p_value, simultaneous_level
 
 N_GRID = 41
-
-
-@dataclass(frozen=True, eq=False)
-class Curve:
-    """A spline in the dose, with the influence values of its coefficients."""
-
-    spline: Any
-    coefficients: Floats
-    influence: Floats
-    sampling: Sampling
-    low: float
-    high: float
-    level: float = 0.95
-
-    def at(self, dose: float) -> Estimate:
-        if not self.low <= dose <= self.high:
-            raise NotEstimable(
-                f"These data support doses from {number(self.low)} to {number(self.high)}, and "
-                f"{dose:g} is outside them. Ask about a dose in that range."
-            )
-        terms = self.spline(dose)
-        influence = np.einsum("ij,j->i", self.influence, terms)
-        return Estimate(
-            float(terms @ self.coefficients), influence, self.sampling, level=self.level
-        )
-
-    def contrast(self, treated: float, control: float, scale: str) -> Estimate:
-        return contrast(self.at(treated), self.at(control), scale)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -88,15 +61,23 @@ class DoseResponse(Effect):
     def doses(self) -> Floats:
         low, high = self.curve.low, self.curve.high
         decimals = 2 - int(np.floor(np.log10(high - low)))
-        return np.clip(np.linspace(low, high, N_GRID).round(decimals), low, high)
+        grid = np.clip(np.linspace(low, high, N_GRID).round(decimals), low, high)
+        given = np.unique(self.dataset[self.question.treatment].values)
+        if len(given) <= N_GRID:  # between whole doses there is nothing to estimate
+            grid = given[(given >= low) & (given <= high)]
+        return np.unique(np.r_[grid, list(self.curve.apart)])
 
     @cached_property
     def _summary(self) -> tuple[Floats, Floats, float]:
         points = [self.at(dose) for dose in self.doses]
         each = simultaneous_level(points, self.question.level)
-        flat = joint_p_value([point - points[0] for point in points[1::4]])
+        flat = joint_p_value(
+            [point - points[0] for point in points[1 :: max(1, len(points) // 10)]]
+        )
         band = np.array([point.interval_at(each) for point in points]).T
-        return np.array([point.estimate for point in points]), band, flat
+        values, limits = np.array([point.estimate for point in points]), (-np.inf, np.inf)
+        limits = (0.0, 1.0) if self.outcome.binary else limits
+        return np.clip(values, *limits), np.clip(band, *limits), flat
 
     @property
     def values(self) -> Floats:
@@ -149,13 +130,18 @@ class DoseResponse(Effect):
                 outcome.level(values[i]),
                 f"{outcome.level(low[i])} to {outcome.level(high[i])}",
             ]
-            for i in range(0, N_GRID, 5)
+            for i in np.unique(np.linspace(0, len(doses) - 1, 9).round().astype(int))
         ]
         label = f"{coverage(question.level)} band"
         quantity = outcome.quantity.removeprefix("the ")
-        panel = Panel(
-            [Band(doses, low, high, label), Line(doses, values, "estimate")], name, quantity
-        )
+        on = ~np.isin(doses, list(self.curve.apart))
+        marks: list[ChartMark] = [
+            Band(doses[on], low[on], high[on], label),
+            Line(doses[on], values[on], "estimate"),
+            *(Line([doses[i]] * 2, [low[i], high[i]]) for i in np.flatnonzero(~on)),
+            Points(doses[~on], values[~on]),
+        ]
+        panel = Panel(marks, name, quantity)
         caption = f"The whole curve lies in the band with {coverage(question.level)} confidence."
         return [*blocks, Table([name, quantity, label], rows), Chart([panel], caption)]
 
@@ -197,13 +183,13 @@ class DoseSlope(Effect):
 
     outcome: Outcome
     step: float
-    curvature: Estimate
+    straight_p_value: float
     sensitivity: Sensitivity | None
 
     def answer(self) -> Sequence[Block]:
         name = self.question.treatment
         lead = f"If the response is a straight line, raising {name} by {self.step:g} "
-        bent = " The data show that it is not: see the checks." * (self.curvature.p_value < 0.05)
+        bent = " The data show that it is not: see the checks." * (self.straight_p_value < 0.05)
         low, high = self.interval
         marks = [Rule(x=0), Intervals([self.estimate], [low], [high], [0])]
         panel = Panel(marks, f"Difference in {self.outcome.name}", rows=[f"{name} + {self.step:g}"])
@@ -218,9 +204,11 @@ class DoseSlope(Effect):
 
     @property
     def checks(self) -> Sequence[Check]:
-        p = f"(p = {number(self.curvature.p_value, 2)})"
-        line = Check("Straight line", "supports", f"A squared dose adds nothing clear {p}.")
-        if self.curvature.p_value < 0.05:
+        p = f"(p = {number(self.straight_p_value, 2)})"
+        line = Check(
+            "Straight line", "supports", f"The dose's square and cube add nothing clear {p}."
+        )
+        if self.straight_p_value < 0.05:
             finding = f"The response bends {p}, so one slope misleads. The default method gives the curve."
             line = Check("Straight line", "contradicts", finding)
         return [line] if self.sensitivity is None else [line, self.sensitivity.check()]

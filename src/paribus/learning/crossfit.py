@@ -10,7 +10,7 @@ import numpy as np
 
 from paribus.data import Features, Floats, Ints, Mask, Sampling
 from paribus.data.sampling import generator
-from paribus.errors import NotEstimable
+from paribus.errors import DataError, NotEstimable
 from paribus.learning.basis import Encoded
 from paribus.learning.cells import MAX_STRATA, CellMeans, well_filled
 from paribus.learning.task import Fitted, Task
@@ -68,6 +68,18 @@ class CrossFitter:
     def _encoded(self) -> Encoded:
         return Encoded(self.features)
 
+    @cached_property
+    def _uses(self) -> list[Any]:
+        return []
+
+    def check_learner_used(self) -> None:
+        """After fitting, refuse a `learner` that suited none of the nuisance functions."""
+        if self.learner is not None and not self._uses:
+            raise DataError(
+                "learner= has nothing to model here: a regressor needs covariates, and a "
+                "classifier also a yes-or-no target that is not randomised. Leave it out."
+            )
+
     def using(self, features: Features) -> CrossFitter:
         """A cross-fitter with the same folds, for other features of the same rows."""
         return replace(self, features=features)
@@ -107,6 +119,7 @@ class CrossFitter:
 
             estimator = plugin.choose(self.learner, task, probability)
             if estimator is not None:
+                self._uses.append(estimator)
                 return plugin.Plugin(
                     task, self.features, estimator, self.splits, self.random_state, self.n_jobs
                 )

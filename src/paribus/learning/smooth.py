@@ -71,6 +71,7 @@ class Smooth:
     layout: Layout
     coefficients: Floats
     bend: Bend | None = None
+    limits: tuple[float, float] = (-np.inf, np.inf)
 
     def predict(self, terms: Floats, treatment: Floats | None) -> Floats:
         """The linear predictor, without forming the design."""
@@ -89,7 +90,7 @@ class Smooth:
         linear += np.einsum("ij,ij->i", sums[:, 1:], modifiers)
         linear += (terms[:, left] * terms[:, right]) @ products
         if self.bend is None:
-            return linear
+            return np.clip(linear, *self.limits)
         arms = treatment if layout.n_arms and treatment is not None else np.zeros(len(terms))
         return self.bend.apply(linear, arms.astype(np.intp))
 
@@ -107,8 +108,12 @@ def fit_smooth(task: Task, y: Floats, encoded: Encoded, dose: Numeric | None, ro
         prior = _prior(layout, basis, treatment, _design_effects(design, y, weight, cluster))
         if task.binary:
             ridge = fit_logistic(design, y, weight, offset, prior, start)
-            mean = expit(times(design, ridge.coefficients) + offset)
-            return ridge, Smooth(layout, ridge.coefficients), y - mean
+            linear, smooth = times(design, ridge.coefficients), Smooth(layout, ridge.coefficients)
+            if treatment is None:
+                # Like a tree, it is never surer of a new row than of any that it has seen: a curve
+                # run on past the data would give one outlier a weight in the hundreds.
+                smooth = replace(smooth, limits=(linear.min(), linear.max()))
+            return ridge, smooth, y - expit(linear + offset)
         ridge = fit_linear(design, y, weight, prior, start, 10 if start is None else 4)
         arms = task.arms[rows]
         bent = fit_bent(design, y, weight, arms, max(task.n_arms, 1), prior, ridge)
