@@ -46,6 +46,7 @@ def test_the_kidney_stone_command(cli, folder):
         (["open.csv", "--adjust", "size"], 2, "'open' in every row"),
         (["stones.csv", "--adjust", "size,success"], 2, "outcome 'success' is also"),
         (["copy.csv", "--adjust", "size,wound"], 3, "covariate 'wound'"),
+        (["stones.csv", "--adjust", "size", "--adjust=patients"], 2, "--adjust is given twice"),
         (["empty.csv", "--adjust", "size"], 2, "is empty"),
         (["stones.csv"], 2, 'use --adjust "".'),
         (["stones.csv", "--graph", "treatment -> success <-> treatment"], 3, "No answer"),

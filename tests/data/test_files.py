@@ -50,6 +50,9 @@ def test_a_messy_file_reads_as_the_clean_one(tmp_path, content):
         ("a,b\n", "no rows"),
         ("a,b,a\n1,2,3\n", "two columns named 'a'"),
         ("a,b,c\n1,2,3\n4,5,6,7\n", "row 2 has more values"),
+        ('a,b,c\n1,2,"see\n3,4,x\n5,6,7"\n8,9,x\n', "quotation mark in row 1"),
+        ("a,b\n$1,1\n€2,2\n", "one currency"),
+        ("a,b\nnone,1\n" + "".join(f"{i},1\n" for i in range(1, 20)), "zero or unknown"),
         ("a;b\n1.200;1\n35;2\n", "'1.200' in row 1.*decimals or thousands"),
         ('a,b\n"1,5",1\n2.5,2\n', "mixes decimal marks"),
     ],
@@ -83,3 +86,13 @@ def test_any_bytes_give_a_table_or_a_clear_error(tmp_path_factory, content):
     except pb.DataError:
         return
     assert len(dataset) > 0
+
+
+def test_a_list_in_another_column_does_not_move_the_decimal_point(tmp_path):
+    assert load(tmp_path, 'y,codes\n3.250,"1,2"\n2.875,3\n')["y"].values.tolist() == [3.25, 2.875]
+
+
+def test_short_rows_are_counted_and_quoted_line_breaks_are_kept(tmp_path):
+    dataset = load(tmp_path, 'a,b,c\n1,"two\nlines",\n2,x\n3,y,z\n')
+    assert len(dataset) == 3
+    assert dataset.notes == ("1 row(s) ended early; their last columns were read as missing.",)

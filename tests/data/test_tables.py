@@ -73,6 +73,9 @@ def test_spellings_of_a_word_merge_and_say_so_but_genotypes_do_not():
 def test_a_stray_word_among_numbers_is_named():
     with pytest.raises(pb.DataError, match=r"'age'.*'unknown' in row 31"):
         column_of("age", [*map(str, range(30)), "unknown"])
+    with pytest.raises(pb.DataError, match="'not asked'"):
+        column_of("age", [*map(str, range(30)), *["not asked"] * 50])
+    assert column_of("industry", [f"{i}{'M' * (i % 2)}" for i in range(40)]).n_distinct == 40
     assert column_of("children", ["0", "1", "2", "3+"] * 5).n_distinct == 4
 
 

@@ -97,6 +97,8 @@ def test_survey_weights_give_the_population_effect():
         ({"method": "dml", "scale": "risk_ratio"}, pb.DataError, "scale= does not apply"),
         ({"scale": "risk_ratio"}, pb.DataError, "negative values"),
         ({"covariates": ["z"]}, pb.DataError, "for an experiment"),
+        ({"adjust": [], "learner": "ridge"}, pb.DataError, "nothing to model"),
+        ({"by": ["x", "z"]}, pb.DataError, "one column"),
         ({"level": 95}, pb.DataError, "such as 0.95"),
         ({"treatment": "drug"}, pb.DataError, "treated='a'"),
         ({"outcome": "drug"}, pb.DataError, "positive="),

@@ -145,3 +145,54 @@ def test_a_comparison_holds_each_method_and_the_benchmark():
     assert comparison.experiment[0] == pytest.approx(1)
     labels = [label.get_text() for label in comparison.plot().axes[0].get_yticklabels()]
     assert {"Experiment", "Matching", "Raw comparison"} <= set(labels)
+
+
+def curve_of(dose, y, **more):
+    return pb.estimate_effect(
+        {"t": dose, "y": y, **more}, treatment="t", outcome="y", adjust=list(more)
+    )
+
+
+@pytest.mark.parametrize(
+    ("draw", "truth"),
+    [
+        (lambda rng: rng.lognormal(0, 1.5, 2000), np.log),
+        (lambda rng: np.r_[9999, rng.uniform(0, 10, 1999)], np.sin),
+        (lambda rng: rng.poisson(9, 2000), np.sqrt),
+    ],
+    ids=["skewed", "wild cell", "count"],
+)
+def test_awkward_doses_stay_in_their_band(draw, truth):
+    rng = np.random.default_rng(0)
+    dose = draw(rng)
+    effect = curve_of(dose, truth(dose) + 0.4 * rng.normal(size=2000))
+    assert np.all((effect.band[0] < truth(effect.doses)) & (truth(effect.doses) < effect.band[1]))
+
+
+def test_a_jump_from_no_dose_is_kept():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=2000)
+    exposed = rng.random(2000) < 1 / (1 + np.exp(-x))
+    effect = curve_of(exposed * rng.gamma(2, 5, 2000), 3 * exposed + x + rng.normal(size=2000), x=x)
+    assert effect.contrast(3, 0).estimate == pytest.approx(3, abs=0.3)
+    assert effect.doses[0] == 0
+
+
+def test_a_stray_arm_is_named_and_the_rest_compared():
+    data, options, truth = designs.three_arms(np.random.default_rng(0))
+    data["t"][0] = "d"
+    effect = pb.estimate_effect(data, **options)
+    assert set(effect.contrasts) == set(truth)
+    assert effect.notes == ("Left out of the comparisons, with too few outcomes: t = d.",)
+
+
+def test_a_control_is_not_guessed_from_its_first_word():
+    data = {"t": ["Usual care plus drug", "Standard care"] * 10, "y": range(20)}
+    with pytest.raises(pb.DataError, match="treated="):
+        pb.estimate_effect(data, treatment="t", outcome="y", adjust=[])
+
+
+def test_unknown_outcomes_are_not_counted_as_no():
+    data = {"t": [0, 1] * 9, "y": ["yes", "no", "unknown"] * 6}
+    with pytest.raises(pb.DataError, match="'unknown', which would count as not 'yes'"):
+        pb.estimate_effect(data, treatment="t", outcome="y", adjust=[], positive="yes")

@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from paribus import __version__
-from paribus.errors import ParibusError
+from paribus.errors import DataError, ParibusError
 
 app = typer.Typer(
     add_completion=False,
@@ -81,8 +81,19 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
+def _refuse_repeats(arguments: Sequence[str]) -> None:
+    """The parser would keep only the last, and so quietly drop a confounder."""
+    flags = [word.split("=")[0] for word in arguments if re.match(r"--[a-z]", word)]
+    for flag in flags:
+        if flags.count(flag) > 1:
+            raise DataError(
+                f"{flag} is given twice. Give it once, with commas between several values."
+            )
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     try:
+        _refuse_repeats(sys.argv[1:] if arguments is None else arguments)
         app(arguments, prog_name="paribus")
     except SystemExit as finished:
         return int(finished.code or 0)

@@ -86,6 +86,8 @@ def decimal_mark(cells: Iterable[str], delimiter: str) -> str:
         point, comma = bool(_POINT.fullmatch(text)), bool(_COMMA.fullmatch(text))
         if point != comma:
             marks.add("." if point else ",")
+    if delimiter == "," and "," in marks:  # a quoted "1,2" may be a list, and proves nothing
+        return ""
     if len(marks) == 1:
         return marks.pop()
     return {",": ".", ";": "?"}.get(delimiter, "")
@@ -155,9 +157,10 @@ def _as_numbers(
         return f"{cells[i]!r} in row {int(np.argmax(codes == i)) + 1:,}"
 
     if words or any(isinstance(cell, datetime.date) for cell in cells):
-        # Codes such as 1, 2, 3, "4+" are labels; measurements with a stray word are not.
+        # Codes such as 1, 2, "3+" or 311, "31M" are labels; measurements with a stray word are not.
         share = rows[numeric].sum() / max(rows[numeric].sum() + rows[words].sum(), 1)
-        if words and (share >= 0.98 or (len(numeric) > 10 and share > 0.5)):
+        measured = len(numeric) > 10 and (share > 0.8 or len(words) <= 10)
+        if words and (share >= 0.98 or measured):
             raise DataError(
                 f"Column {name!r} holds numbers, but also {quote(words[0])} "
                 f"({rows[words].sum():,} such cells). Correct them, or leave them empty if the "
@@ -168,6 +171,11 @@ def _as_numbers(
         return None  # "none", 1, 2 is a count, and not one with unknown values
     if blank and not numeric:
         return None
+    signs = {sign for i in point | comma for sign in re.findall("[$€£¥]", cells[i])}
+    if len(signs) > 1:
+        raise DataError(
+            f"Column {name!r} mixes {listing(sorted(signs))}. Convert it to one currency."
+        )
     if point - comma and comma - point:
         raise DataError(
             f"Column {name!r} mixes decimal marks: {quote(min(point - comma))} and "
@@ -192,6 +200,15 @@ def _as_numbers(
     for i in point | comma:
         text = texts[i].replace(".", "").replace(",", ".") if mark == "," else texts[i]
         values[i] = float(text.replace(",", ""))
+    nones = [i for i in blank if texts[i] == "none"]
+    if nones and not np.any(values <= 0):
+        raise DataError(
+            f"Column {name!r} holds {quote(nones[0])}, which may mean zero or unknown. Write 0, "
+            "or leave those cells empty."
+        )
+    grouping = "." if mark == "," else ","
+    if point == comma and any(grouping in texts[i] for i in point):
+        notes.append(f"In {name!r}, {grouping!r} was read as setting off thousands.")
     large = np.flatnonzero(np.abs(values) >= _EXACT_INTEGERS)
     if any(texts.get(i, str(cells[i])).isdigit() for i in large.tolist()):
         return None

@@ -17,6 +17,7 @@ Label = str | int | float | bool
 
 # Words for the two sides of a yes-or-no question, the affirmative first.
 YES_NO = (("yes", "no"), ("true", "false"), ("y", "n"), ("t", "f"))
+UNKNOWN = frozenset(("?", "-", "missing", "unknown", "not known", "don't know", "not recorded"))
 # Pairs whose first member plainly is the event or the treatment.
 ORIENTED = (
     *YES_NO,
@@ -123,6 +124,13 @@ class Column:
                 f"Column {self.name!r} holds {listing(self.labels)}, so which value counts as "
                 f"yes is unclear. Name it with {argument}=."
             )
+        unknown = [label for label in self.labels if str(label).casefold() in UNKNOWN]
+        if self.n_distinct > 2 and unknown and self.labels[code] not in unknown:
+            raise DataError(
+                f"Column {self.name!r} holds {listing(unknown)}, which would count as not "
+                f"{self.labels[code]!r}. Leave those cells empty if the value is unknown, or "
+                "recode them."
+            )
         return np.where(self.missing, np.nan, self.codes == code)
 
     def numbers(self, role: str) -> Floats:
@@ -143,6 +151,7 @@ def _meaning(label: object) -> object:
     if word in ("yes", "true", "no", "false"):
         return float(word in ("yes", "true"))
     try:
-        return float(word)
+        number = float(word)  # to six digits, so that 0.2 finds its single-precision self
+        return number if number.is_integer() else float(f"{number:.6g}")
     except ValueError:
         return word

@@ -94,22 +94,62 @@ def _open_text(database: duckdb.DuckDBPyConnection, path: Path) -> Source:
         columns = {f"c{j}": "VARCHAR" for j in range(width)}
         database.execute(
             f"CREATE TABLE cells AS FROM read_csv({literal}, {_TEXT}, auto_detect = false, "
-            f"delim = '{delimiter}', columns = {columns}, parallel = false)"
+            f"delim = '{delimiter}', columns = {columns}, nullstr = chr(1), parallel = false)"
         )
     head = database.execute("FROM cells LIMIT 2000").fetchall()
     header = _header_row(path, head)
     names = [" ".join((cell or "").split()) for cell in head[header]]
-    # Rows of nothing but separators are layout, as is everything above the header.
-    body = f"FROM cells WHERE rowid > {header} AND trim(concat({', '.join(columns)})) <> ''"
-    database.execute(f"CREATE TABLE body AS {body}; DROP TABLE cells")
+    notes = _check_rows(database, path, list(columns), delimiter, header, names)
     decimal = decimal_mark((cell for row in head[header + 1 :] for cell in row if cell), delimiter)
 
     def fetch(name: str, categorical: bool) -> Column:
         return _text_column(database, name, f"c{names.index(name)}", categorical, decimal)
 
-    skipped = sum(any(row) for row in head[:header])
-    notes = (f"Skipped {skipped} line(s) above the column names.",) if skipped else ()
-    return Source([name for name in names if name], fetch, path, notes)
+    if skipped := sum(any(row) for row in head[:header]):
+        notes.insert(0, f"Skipped {skipped} line(s) above the column names.")
+    return Source([name for name in names if name], fetch, path, tuple(notes))
+
+
+def _check_rows(
+    database: duckdb.DuckDBPyConnection,
+    path: Path,
+    keys: list[str],
+    delimiter: str,
+    header: int,
+    names: list[str],
+) -> list[str]:
+    """Make the table `body`, refuse rows that were misread, and return notes on doubtful ones."""
+    width = max(j for j, name in enumerate(names) if name) + 1
+    # Rows of nothing but separators are layout, as is everything above the header.
+    cells = ", ".join(f"nullif({key}, '') AS {key}" for key in keys)
+    database.execute(
+        f"CREATE TABLE body AS SELECT {cells}, {keys[width - 1]} IS NULL AS short FROM cells "
+        f"WHERE rowid > {header} AND trim(concat({', '.join(keys)})) <> ''; DROP TABLE cells"
+    )
+    beyond = ", ".join(["''", *keys[width:]])
+    wide = database.execute(f"SELECT min(rowid) + 1 FROM body WHERE trim(concat({beyond})) <> ''")
+    if (row := wide.fetchall()[0][0]) is not None:
+        raise DataError(
+            f"In {str(path)!r}, row {row:,} has more values than there are column names, so they "
+            "may be shifted. Name every column, and quote values that hold the separator."
+        )
+    broken = f"SELECT rowid + 1, {', '.join(keys)} FROM body WHERE contains(concat({', '.join(keys)}), chr(10))"
+    for row, *values in database.execute(broken).fetchall():
+        for text in filter(None, values):
+            separators, lines = (
+                [line.count(delimiter) for line in text.split("\n")],
+                text.count("\n"),
+            )
+            whole = sum(separators) == lines * (len(keys) - 1) or (
+                lines > 2 and min(separators[1:-1]) >= width - 1
+            )
+            if lines and width > 1 and whole:
+                raise DataError(
+                    f"In {str(path)!r}, a quotation mark in row {row:,} is not closed until "
+                    f"{lines:,} line(s) later, which would swallow those rows. Remove or close it."
+                )
+    short = database.execute("SELECT count(*) FROM body WHERE short").fetchall()[0][0]
+    return [f"{short:,} row(s) ended early; their last columns were read as missing."] * (short > 0)
 
 
 def _header_row(path: Path, head: list[tuple[Any, ...]]) -> int:
@@ -118,16 +158,7 @@ def _header_row(path: Path, head: list[tuple[Any, ...]]) -> int:
     widest = max(map(sum, filled), default=0)
     if not widest:
         raise DataError(f"{str(path)!r} holds no values. It needs column names, then the data.")
-    header = next(i for i, row in enumerate(filled) if sum(row) > widest / 2)
-    named = max(j for j, full in enumerate(filled[header]) if full) + 1
-    beyond = [i for i, row in enumerate(filled) if i > header and any(row[named:])]
-    if beyond:
-        raise DataError(
-            f"In {str(path)!r}, row {beyond[0] - header:,} has more values than there are column "
-            "names, so they may be shifted. Name every column, and quote values that hold the "
-            "separator."
-        )
-    return header
+    return next(i for i, row in enumerate(filled) if sum(row) > widest / 2)
 
 
 def _text_column(

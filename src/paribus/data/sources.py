@@ -96,6 +96,8 @@ def column_of(name: str, values: Any, categorical: bool = False) -> Column:
                 series.dtype.is_integer() and not series.null_count()
             )
             values = series.to_numpy() if plain else series.to_list()
+        elif str(getattr(values, "dtype", "")) == "category":
+            categorical = True
         elif hasattr(values, "to_pylist"):
             values = values.to_pylist()
     array = values if isinstance(values, np.ndarray) else np.array(values, dtype=object)

@@ -16,10 +16,12 @@ from paribus.effects.scores import contrast
 from paribus.effects.sensitivity import Sensitivity, e_values, standardised_e_values
 from paribus.effects.study import Study
 from paribus.errors import DataError, NotEstimable
+from paribus.learning.cells import MIN_CELL
 from paribus.runtime.threads import serial_blas
 from paribus.stats.estimate import Estimate
 
 MAX_SUBGROUPS = 30
+RARE_LABELS = "(rare values)"
 Pair = tuple[int, int]
 
 
@@ -115,9 +117,12 @@ def subgroup_effects(study: Study, name: str, by: str) -> dict[Label, dict[Pair,
     found: dict[Label, dict[Pair, Estimate] | str] = {}
     for code in [*range(column.n_distinct), *[-1] * bool(column.missing.any())]:
         rows, label = column.codes == code, column.labels[code] if code >= 0 else "(missing)"
+        if sampling.units[rows].sum() < MIN_CELL:  # its label could point to a person
+            found[RARE_LABELS] = f"Subgroups of fewer than {MIN_CELL} units are not shown."
+            continue
         try:
             part = study.within(rows)
-            part.check_sizes(minimum=5)
+            part.check_sizes(minimum=MIN_CELL)
             analysis = Analysis.run(part, name)
             effects = {pair: analysis.contrast(pair) for pair in study.arms.pairs}
         except NotEstimable as error:

@@ -1,6 +1,7 @@
 """`estimate_effect`: from a question to the strategy that answers it."""
 
 from collections.abc import Iterable
+from numbers import Integral, Real
 from typing import Any
 
 from paribus.data import as_names, open_table
@@ -129,13 +130,22 @@ def ask(data: Any, **arguments: Any) -> tuple[Question, Source]:
         arguments["adjust"] = tuple(as_names(arguments["adjust"]))
     if arguments.get("graph") is not None:
         arguments["graph"] = as_graph(arguments["graph"])
-    for name in ("treatment", "outcome"):
-        if isinstance(arguments[name], int):
-            arguments[name] = str(arguments[name])
-        if not isinstance(arguments[name], str):
+    for name in ("treatment", "outcome", "by", "negative_control"):
+        value = arguments.get(name)
+        if isinstance(value, list | tuple) and len(value) == 1:
+            value = value[0]
+        if isinstance(value, str | Integral):
+            arguments[name] = str(value)
+        elif value is not None or name in ("treatment", "outcome"):
             raise DataError(
                 f"{name}= takes the name of one column. Put it in the table, and name it."
             )
+    for name in ("counts", "weights", "cluster"):
+        if isinstance(arguments.get(name), Integral):
+            arguments[name] = str(arguments[name])
+    for name in ("level", "caliper"):
+        if not isinstance(arguments.get(name) or 0, Real):
+            raise DataError(f"{name} is {arguments[name]!r}. Give a number.")
     question, source = Question(**arguments), open_table(data)
     source.check(question.treatment)
     source.check(question.outcome)

@@ -94,8 +94,8 @@ def assess(
     total, supports = population.sum() + TINY, []
     for arm in study.arms.compared:
         seen, chance = study.seen(arm), assignment.chance(arm)
-        size = sampling.effective_size(seen)
-        share, column, effective = 0.0, None, size
+        size = float(sampling.units[seen].sum())
+        share, column, effective = 0.0, None, sampling.effective_size(seen)
         if np.any(population[~seen] > 0) and study.covariates:
             share = float(population[unsupported_rows(chance, seen, sampling)].sum() / total)
             gaps = _gaps(study.features, seen, sampling)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -15,8 +16,9 @@ from paribus.stats.estimate import Estimate
 # A numeric treatment with more values than this is a dose.
 MAX_NUMERIC_ARMS = 10
 MAX_ARMS = 30
-_CONTROL_WORDS = frozenset(
-    ("0", "no", "false", "none", "control", "placebo", "sham", "untreated", "unexposed", "usual")
+_CONTROL = re.compile(
+    r"0|no|false|none|controls?|placebo|sham|untreated|unexposed|usual care|no [\w-]+"
+    r"|(control|placebo) (arm|group)"
 )
 
 
@@ -82,7 +84,7 @@ def _pairs(column: Column, treated: object, control: object) -> list[tuple[int, 
     others = [code for code in range(len(labels)) if code not in (high, low)]
     if low is None:
         words = {code: str(labels[code]).casefold() for code in others}
-        plain = [code for code, word in words.items() if word.split()[0] in _CONTROL_WORDS]
+        plain = [code for code, word in words.items() if _CONTROL.fullmatch(word)]
         yes = column.affirmative()
         if yes is not None and high is None:
             low = 1 - yes
@@ -121,6 +123,11 @@ class Outcome:
         zero_one = column.n_distinct == 2 and column.affirmative() is not None
         if positive is None and column.levels is None and not zero_one:
             return cls(column.name, column.values, None)
+        if positive is None and column.n_distinct > 2 and column.affirmative() is None:
+            raise DataError(
+                f"The outcome {column.name!r} holds the labels {listing(column.labels)}. Name the "
+                "one that counts as the event with positive=, or give the column as numbers."
+            )
         values = column.indicator(positive)
         return cls(column.name, values, column.labels[column.codes[np.argmax(values == 1)]])
 

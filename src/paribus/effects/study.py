@@ -42,12 +42,15 @@ class Study:
     parent: tuple[Study, Mask] | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, question: Question, dataset: Dataset, covariates: tuple[str, ...]) -> Study:
+    def of(
+        cls, question: Question, dataset: Dataset, covariates: tuple[str, ...], check: bool = True
+    ) -> Study:
         dataset = dataset.unfolded()
         arms = Arms.read(dataset[question.treatment], question.treated, question.control)
         outcome = Outcome.read(dataset[question.outcome], question.positive)
         study = cls(question, dataset, covariates, arms, outcome)
-        study.check_sizes()
+        if check:
+            study.check_sizes()
         return study
 
     def within(self, rows: Mask) -> Study:

@@ -25,4 +25,4 @@ def span(interval: tuple[float, float], digits: int = 4) -> str:
 
 def percent(share: float, decimals: int = 1) -> str:
     """A share as a percentage."""
-    return "undefined" if math.isnan(share) else f"{share:.{decimals}%}"
+    return "undefined" if math.isnan(share) else f"{share:z.{decimals}%}"
