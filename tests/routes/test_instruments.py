@@ -135,6 +135,12 @@ def test_instruments_that_disagree_are_caught():
     assert len(spoiled.anderson_rubin) == 0
 
 
+def test_the_instruments_units_do_not_matter():
+    data, names = linear(0.15, k=2), ["z0", "z1"]
+    rescaled = estimate(data | {"z1": 1e9 * data["z1"]}, instrument=names)
+    assert rescaled.interval == pytest.approx(estimate(data, instrument=names).interval)
+
+
 def test_a_repeated_instrument_changes_nothing():
     data = linear(0.6)
     twice = estimate(data | {"copy": 2 * data["z0"]}, instrument=["z0", "copy"])

@@ -24,11 +24,13 @@ ROUTES = {
     "linear front door": (pb.estimate_effect, {"graph": DOOR.format("m"), "method": "dml"}),
     "formula": (pb.estimate_effect, {"graph": "w -> z -> t -> y; w <-> t; w <-> y"}),
     "transport": (pb.estimate_effect, {"adjust": ["x", "c"], "population": POPULATION}),
+    "census": (pb.estimate_effect, {"adjust": "x", "population": {"x": POPULATION["x"]}}),
     "mediation": (pb.estimate_mediation, {"mediators": ["m", "b"], "adjust": "x"}),
     "controlled": (pb.estimate_mediation, {"mediators": "b", "adjust": "x", "held_at": 1}),
     "linear mediation": (pb.estimate_mediation, {"mediators": "m", "adjust": "x", "method": "dml"}),
     "bounds": (pb.effect_bounds, {"instrument": "z"}),
 }
+LEARNED = ("compliers", "continuous front door", "transport", "mediation")
 pytestmark = pytest.mark.parametrize("route", ROUTES)
 
 
@@ -73,7 +75,9 @@ def test_weights_matter_and_their_scale_does_not(route):
     weighted, plain = summary(route, weights=weights), summary(route)
     assert summary(route, weights=1000 * weights) == pytest.approx(weighted, rel=1e-5)
     copied = summary(route, counts=weights)
-    assert weighted[0] == pytest.approx(copied[0], abs=0.25 * plain[1])
+    # Learned models differ a little between the two, since copies fall in different folds.
+    slack = 0.25 * weighted[1] if route in LEARNED else 1e-9
+    assert weighted[0] == pytest.approx(copied[0], abs=slack)
     assert abs(weighted[0] - plain[0]) > abs(weighted[0] - copied[0])
 
 

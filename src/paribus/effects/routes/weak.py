@@ -72,8 +72,11 @@ class RobustTests:
         """The slopes and their covariance, with the effect centred and put in standard errors."""
         unit = self.effect.std_error or 1.0
         rows = [*self._residuals, *(first * unit for first in self.first)]
-        k = len(self.first)
-        return np.reshape([r.estimate for r in rows], (2, k)), covariance(rows).reshape(2, k, 2, k)
+        k, matrix = len(self.first), covariance(rows)
+        size = np.tile(np.sqrt(matrix.diagonal().reshape(2, k).sum(axis=0)), 2) + 1e-150
+        # The ridge makes a gap that has no error at all count as certain, and not as nothing.
+        matrix = matrix / np.outer(size, size) + 1e-12 * np.eye(2 * k)
+        return ([r.estimate for r in rows] / size).reshape(2, k), matrix.reshape(2, k, 2, k)
 
     @cached_property
     def _residuals(self) -> list[Estimate]:
