@@ -336,3 +336,11 @@ def test_weights_leave_power_among_many_small_environments():
     x = rng.normal(rng.normal(size=40)[site])
     table = {"site": site, "x": x, "Y": x + rng.normal(size=1200)}
     assert find(table, weights=rng.uniform(1, 2, 1200)).causes == {"x"}
+
+
+def test_a_line_of_totals_is_no_environment():
+    table = textbook(["e1", "e2"])
+    totals = {name: np.append(values, values.sum()) for name, values in table.items()}
+    result = find(totals | {"site": np.append(np.array(["a", "b"])[table["site"]], "Total")})
+    assert result.p_values == find(table).p_values
+    assert "'Total'" in result.notes[0]

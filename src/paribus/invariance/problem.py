@@ -182,6 +182,8 @@ def pose(
     dataset = dataset.complete(*sorted(predictors))
     if environment is not None:
         check_environments(dataset, environment)
+        dataset = _without_strays(dataset, environment)
+        check_environments(dataset, environment)
     constant = sorted(name for name in predictors if dataset[name].n_distinct < 2)
     if len(constant) == len(predictors):
         raise DataError(f"No predictor varies: {listing(constant)}. Name others with predictors=.")
@@ -194,6 +196,15 @@ def pose(
         varying = tuple(name for name in varying if name not in copies)
     event = event_of(dataset[outcome], positive)
     return Problem(dataset, outcome, environment or "", varying, event)
+
+
+def _without_strays(dataset: Dataset, environment: str) -> Dataset:
+    """A label on a row or two is a slip or a line of totals, and could reject every set."""
+    column = dataset[environment]
+    small = np.bincount(column.codes, dataset.sampling.units) < FEWEST_UNITS
+    labels = listing(label for label, few in zip(column.labels, small, strict=True) if few)
+    reason = f"where {environment!r} is {labels}: too few for an environment"
+    return dataset.drop(small[column.codes], reason)
 
 
 def _renames(column: Column, environment: Column) -> bool:
