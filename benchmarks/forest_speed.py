@@ -1,6 +1,8 @@
 """The forest's time against grf's, its first compilation, and its growth to a million rows.
 
-python -m benchmarks.forest_speed [5000] [20000] [compile] [million]
+python -m benchmarks.forest_speed [5000] [20000] [compile] [million] [quick]
+
+`quick` grows 200 trees in place of 2,000 in the runs up to a million rows.
 """
 
 import os
@@ -58,11 +60,11 @@ def compilation():
     row(f"{cold:.1f}", f"{warm:.1f}")
 
 
-def growth():
+def growth(n_estimators):
     header("Rows × 20", "Seconds", "Microseconds per n log₂ n", "Peak memory, GB", "RMSE")
     for rows in (10_000, 100_000, 1_000_000):
         sample = draw("W", rows, 0)
-        seconds, effects = timed(lambda sample=sample: ours(sample))
+        seconds, effects = timed(lambda sample=sample: ours(sample, n_estimators))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
         rate = 1e6 * seconds / (rows * np.log2(rows))
         row(f"{rows:,}", f"{seconds:.1f}", f"{rate:.1f}", f"{peak:.2f}", rmse(effects, sample))
@@ -76,4 +78,4 @@ if __name__ == "__main__":
     if "compile" in chosen:
         compilation()
     if "million" in chosen:
-        growth()
+        growth(200 if "quick" in chosen else 2000)

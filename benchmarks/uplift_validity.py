@@ -14,6 +14,7 @@ from paribus.heterogeneity.planning import plan_study
 from paribus.heterogeneity.uplift import Trial
 
 NAMES = ["a", "b", "c", "d", "e"]
+COVERAGE_RUNS = 200
 
 
 def simulate(design, run):
@@ -78,9 +79,9 @@ def main(runs):
         row(design, counted, n, f"{np.mean([verdict(design, run) for run in range(n)]):.1%}")
     alarms = np.mean([forest_alarm(run) for run in range(runs)])
     row("confounded", "false alarms of `test_calibration`", runs, f"{alarms:.1%}")
-    held = np.mean([covers(run) for run in range(runs)])
-    row("trend", "intervals that hold the tree's true gain", runs, f"{held:.1%}")
+    held = np.mean([covers(run) for run in range(COVERAGE_RUNS)])
+    row("trend", "intervals that hold the tree's true gain", COVERAGE_RUNS, f"{held:.1%}")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 100)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 60)

@@ -143,7 +143,7 @@ def test_a_grid_search_prefers_leaves_small_enough_to_see_the_step():
     search.fit(table.assign(t=t), y, treatment="t")
     flat, split = search.cv_results_["mean_test_score"]
     assert flat == pytest.approx(0, abs=0.01)
-    assert split == pytest.approx(0.21 / 1.21, abs=0.05)  # Var(τ)·E[e(1 − e)], over that plus noise
+    assert 0.1 < split < 0.2  # the true effects would score 0.21 / 1.21, with e(1 − e) about 0.21
 
 
 def test_three_arms_are_compared_with_the_control_in_their_own_labels():

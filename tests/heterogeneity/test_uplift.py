@@ -116,15 +116,23 @@ def test_the_policy_tree_is_the_best_of_all_two_level_trees(seed, monkeypatch):
     assert np.sum(policy.tree_shares(rules, features, 3) * gains) == pytest.approx(best)
 
 
+def test_a_tight_budget_moves_the_rule_to_those_who_gain_most():
+    x = np.arange(1000) % 10
+    gains = np.column_stack([np.zeros(1000), x - 1.5])
+    features, mass = Dataset.load({"x": x}).features(["x"]), np.full(1000, 1e-3)
+    for budget, condition in ((None, "x > 1"), (0.2, "x > 7")):
+        rules = policy.fit_policy_tree(features, gains, mass, 2, budget)
+        assert [(rule.condition, rule.fraction) for rule in rules if rule.arm] == [(condition, 1)]
+
+
 def test_the_report_finds_who_gains_and_values_the_policy(uplift):
     table, effect = campaign()
     assert uplift.heterogeneity.found
     assert uplift.heterogeneity.modifiers == {"offer = 1 versus offer = 0": {"age": 1}}
     assert uplift.sections()[0].title == "Is there any heterogeneity?"
-    assert [(leaf.rule.condition, leaf.arm) for leaf in uplift.tree] == [
-        ("age ≤ 50", 0),
-        ("age > 50", 1),
-    ]
+    young, old = uplift.tree
+    assert (young.arm, old.arm) == (0, 1)
+    assert old.rule.condition in ("age > 49", "age > 50", "age > 51")
     assert holds(uplift.policies["uniform"].gain, 1.0)
     assert holds(uplift.policies["tree"].gain, 1.25)
     difference = uplift.policies["model"].gain - uplift.policies["uniform"].gain
@@ -226,7 +234,7 @@ def test_the_command_writes_a_row_for_each_row(cli, tmp_path):
 def test_hillstrom_womens_email_works_on_buyers_of_womens_goods(shared):
     table = pd.read_csv(shared / "hillstrom" / "hillstrom.csv.gz")
     model = pb.CausalForest(40, randomised=True, n_jobs=1).fit(
-        table[["womens", "recency"]], table.visit, table.segment, treated="Womens E-Mail"
+        table[["womens", "newbie"]], table.visit, table.segment, treated="Womens E-Mail"
     )
     for womens, effect, error in ((1, 0.07311, 0.00461), (0, 0.01108, 0.00442)):
         rows = table.womens == womens

@@ -65,9 +65,16 @@ class Forest:
         return self.unit * self.ensemble.calibration.effects(local)
 
     def errors(self, local: Local) -> Floats:
-        """The calibration's move counts as error too, since it is itself uncertain."""
-        move = self.ensemble.calibration.effects(local) - local.plain
-        return self.unit * np.sqrt(local.variance + move**2)
+        """The calibration's move counts as error too, both at the row and on average.
+
+        A forest that needed a large correction may well be biased even where it was not moved.
+        """
+        here, anywhere = (
+            (self.ensemble.calibration.effects(rows) - rows.plain) ** 2
+            for rows in (local, self.ensemble.out_of_bag)
+        )
+        errors: Floats = self.unit * np.sqrt(local.variance + here + anywhere.mean())
+        return errors
 
     @property
     def held_out(self) -> Floats:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import cast
+from typing import Any, cast
 
-from paribus.data import Dataset, Features, Mask
-from paribus.effects.question import Question
+from paribus.data import Features, Mask
 from paribus.effects.study import Study
 from paribus.learning import CrossFitter
 
@@ -27,8 +26,8 @@ class ModelStudy(Study):
     coded: Features | None = None
 
     @classmethod
-    def of(cls, question: Question, dataset: Dataset, covariates: tuple[str, ...]) -> ModelStudy:
-        return cast(ModelStudy, super().of(question, dataset, covariates))
+    def of(cls, *arguments: Any, **options: Any) -> ModelStudy:
+        return cast(ModelStudy, super().of(*arguments, **options))
 
     def apart(self, rows: Mask) -> ModelStudy:
         """These rows as a study that fits its own nuisances, blind to the other rows."""

@@ -96,6 +96,18 @@ class Rule:
     fraction: float = 1.0
     condition: str = ""
 
+    def words(self, features: Features) -> str:
+        """The path as a condition, less any step that a later one on the same feature implies."""
+        steps = [(q, answer, q.answers(features) == answer) for q, answer in self.path]
+        kept = [
+            question.words(features, answer)
+            for k, (question, answer, rows) in enumerate(steps)
+            if not any(
+                q.feature == question.feature and rows[r].all() for q, _, r in steps[k + 1 :]
+            )
+        ]
+        return " and ".join(kept) or "everyone"
+
     def covers(self, features: Features) -> Mask:
         covered = np.ones(len(features), dtype=bool)
         for question, answer in self.path:
@@ -171,6 +183,33 @@ def _best_question(answers: Mask, terms: Floats, depth: int, penalty: float) -> 
     return int(np.argmax(worth)) if np.max(worth) > total[:-2].max() else None
 
 
+def _grow(
+    questions: list[Question], answers: Mask, gains: Floats, mass: Floats, depth: int
+) -> list[Rule]:
+    """The leaves of the best tree, still without their arms."""
+    terms = np.column_stack([gains * mass[:, None], mass, np.ones(len(mass))])
+    attainable = terms[:, :-2].max(axis=1).sum() - terms[:, :-2].sum(axis=0).max()
+    penalty = MIN_GAIN * attainable + 1e-5 * np.abs(terms[:, :-2]).sum()
+
+    def branch(rule: Rule, rows: Mask, levels: int) -> list[Rule]:
+        found = None
+        if levels and questions:
+            found = _best_question(answers[rows], terms[rows], levels, penalty)
+        if found is None:
+            return [rule]
+        return [
+            leaf
+            for answer in (True, False)
+            for leaf in branch(
+                Rule((*rule.path, (questions[found], answer)), 0),
+                rows & (answers[:, found] == answer),
+                levels - 1,
+            )
+        ]
+
+    return branch(Rule((), 0), np.ones(len(mass), dtype=bool), depth)
+
+
 def fit_policy_tree(
     features: Features,
     gains: Floats,
@@ -182,50 +221,41 @@ def fit_policy_tree(
     """The tree of rules with the highest gain (Athey and Wager 2021).
 
     Up to two levels the search is exhaustive over the questions; a deeper tree looks two levels
-    ahead. Under a budget the tree is grown at the price that would clear it row by row, and its
-    leaves are then served in order of gain, among the features and masses in `served` if given.
+    ahead. Under a budget, leaves are served in order of gain, among the features and masses in
+    `served` if given. A second tree, grown at the price that would clear the budget row by row,
+    is then taken if it is clearly better.
     """
-    benefit = gains.max(axis=1)
-    price = benefit[allocate(benefit, mass, budget) < 1].max(initial=0)
-    priced = gains - price * (np.arange(gains.shape[1]) > 0)
-    terms = np.column_stack([priced * mass[:, None], mass, np.ones(len(mass))])
-    attainable = terms[:, :-2].max(axis=1).sum() - terms[:, :-2].sum(axis=0).max()
-    penalty = MIN_GAIN * attainable + 1e-5 * np.abs(terms[:, :-2]).sum()
+    people, masses = served or (features, mass)
 
-    def grow(rule: Rule, rows: Mask, levels: int) -> list[Rule]:
-        found = None
-        if levels and questions:
-            found = _best_question(answers[rows], terms[rows], levels, penalty)
-        if found is None:
-            return [rule]
-        return [
-            leaf
-            for answer in (True, False)
-            for leaf in grow(
-                Rule((*rule.path, (questions[found], answer)), 0),
-                rows & (answers[:, found] == answer),
-                levels - 1,
+    def assign(rules: list[Rule]) -> tuple[float, list[Rule]]:
+        covered = (rule.covers(features) for rule in rules)
+        means = np.array([np.average(gains[rows], axis=0, weights=mass[rows]) for rows in covered])
+        sizes = np.array([masses[rule.covers(people)].sum() + 1e-12 for rule in rules])
+        fractions = allocate(means.max(axis=1), sizes, budget)
+        return float(np.sum(fractions * sizes * means.max(axis=1))), [
+            replace(
+                rule,
+                arm=int(mean.argmax()) if fraction > 0 else 0,
+                fraction=float(fraction) or 1.0,
+                condition=rule.words(features),
             )
+            for rule, mean, fraction in zip(rules, means, fractions, strict=True)
         ]
 
+    benefit = gains.max(axis=1)
+    whole = allocate(benefit, mass, budget) == 1
+    price = benefit[~whole].max(initial=0)
+    if price > 0 and whole.any():  # so that those who just miss out lose by being treated
+        price = (price + benefit[whole].min()) / 2
     with serial_blas():
         questions = _questions(features, gains, mass)
         answers = np.array([question.answers(features) for question in questions]).T
-        rules = grow(Rule((), 0), np.ones(len(mass), dtype=bool), depth)
-    covered = [rule.covers(features) for rule in rules]
-    means = np.array([np.average(gains[rows], axis=0, weights=mass[rows]) for rows in covered])
-    people, masses = served or (features, mass)
-    sizes = np.array([masses[rule.covers(people)].sum() + 1e-12 for rule in rules])
-    fractions = allocate(means.max(axis=1), sizes, budget)
-    return [
-        replace(
-            rule,
-            arm=int(mean.argmax()) if fraction > 0 else 0,
-            fraction=float(fraction) or 1.0,
-            condition=" and ".join(q.words(features, a) for q, a in rule.path) or "everyone",
-        )
-        for rule, mean, fraction in zip(rules, means, fractions, strict=True)
-    ]
+        value, rules = assign(_grow(questions, answers, gains, mass, depth))
+        if price == 0:
+            return rules
+        priced = gains - price * (np.arange(gains.shape[1]) > 0)
+        other_value, other = assign(_grow(questions, answers, priced, mass, depth))
+    return other if other_value > (1 + MIN_GAIN) * value else rules
 
 
 def tree_shares(rules: list[Rule], features: Features, n_arms: int) -> Floats:
