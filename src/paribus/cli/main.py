@@ -4,13 +4,12 @@ import os
 import re
 import sys
 from collections.abc import Sequence
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from paribus import __version__
+from paribus.cli import bounds, effect, fairness, graph, invariance, mediation, simulate, uplift
 from paribus.errors import DataError, ParibusError
 
 app = typer.Typer(
@@ -20,21 +19,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for _name in (
-    "graph",
-    "effect",
-    "mediation",
-    "bounds",
-    "uplift",
-    "simulate",
-    "invariance",
-    "fairness",
-):
-    if find_spec(f"paribus.cli.{_name}"):
-        try:
-            app.add_typer(import_module(f"paribus.cli.{_name}").app)
-        except Exception as error:
-            print(_name, error, file=sys.stderr)
+for _module in (graph, effect, mediation, bounds, uplift, simulate, invariance, fairness):
+    app.add_typer(_module.app)
 
 
 def _print_version(asked: bool) -> None:

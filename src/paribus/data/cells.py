@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from numbers import Real
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -136,7 +137,9 @@ def _days(name: str, cell: Any) -> float:
 
 def _bare(cell: str) -> str:
     """A number without its currency sign, percent sign and spaces between thousands."""
-    text = _MONEY.sub(lambda match: match.group(1) or "", cell.replace("−", "-").casefold())
+    text = _MONEY.sub(
+        lambda match: match.group(1) or "", normalize("NFKC", cell).replace("−", "-").casefold()
+    )
     if text.startswith("(") and text.endswith(")"):  # an accountant's negative
         text = "-" + _MONEY.sub("", text[1:-1])
     return _SPACED.sub("", text).removesuffix("%").strip()

@@ -10,9 +10,9 @@ from paribus.results import number, span
 from paribus.stats.estimate import Estimate
 
 
-def names(items: Sequence[str]) -> str:
+def names(items: Sequence[str], last: str = "and") -> str:
     """Names in running text, without quotes."""
-    return listing(map(_Bare, items), limit=12)
+    return listing(map(_Bare, items), limit=12, last=last)
 
 
 class _Bare(str):
@@ -63,7 +63,7 @@ def adjustment_assumptions(
     gaps = [name for name in covariates if dataset[name].missing.any()]
     if gaps and not question.randomised:
         said.append(
-            f"Where {names(gaps)} is missing, being missing is treated as a value of its own: the "
+            f"Where {names(gaps, 'or')} is missing, being missing is treated as a value of its own: the "
             "unrecorded value must not have swayed the treatment."
         )
     if dataset[outcome].missing.any():
