@@ -1,7 +1,7 @@
-"""The smooth half of the default learner: a penalised additive model with a few products.
+"""The smooth half of the default learner: a penalised additive model with a few extra terms.
 
 Its terms are the treatment, each feature's line and curves, their departures under each
-treatment, and those products of two features that the residuals plainly call for.
+treatment, and those products and jumps that the residuals plainly call for.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ from scipy.special import expit
 from paribus.data import Floats, Ints
 from paribus.learning.basis import Basis, Encoded, Numeric, Singles, blocks
 from paribus.learning.bend import Bend, fit_bent
+from paribus.learning.extras import Extras, called_for, cluster_sums
 from paribus.learning.ridge import FREE, Design, Prior, Ridge, fit_linear, fit_logistic, times
 from paribus.learning.task import Task
 
@@ -21,11 +22,9 @@ from paribus.learning.task import Task
 MAX_CELL_ROWS = 10_000
 MAX_TERMS = 800
 MAX_DEPARTURES = 300
-MAX_PRODUCTS = 24
-MAX_PRODUCT_FACTORS = 60
 # With more rows than this, single precision is ample and twice as fast.
 _SINGLE = 8000
-# How far a group's variance leans on its family's: lines, curves, their departures, products.
+# How far a group's variance leans on its family's: lines, curves, their departures, extras.
 _POOLING = np.array([0.5, 0.1, 0.5, 0.2, 0.5])
 
 
@@ -38,7 +37,7 @@ class Layout:
     terms: Ints
     n_straight: int
     n_departing: int
-    products: Ints
+    extras: Extras
 
     def treatment_terms(self, treatment: Floats | None, n: int) -> tuple[Floats, Floats]:
         """The treatment's own terms, and those of them that multiply the features."""
@@ -56,13 +55,13 @@ class Layout:
         own, modifiers = self.treatment_terms(treatment, len(terms))
         width = 1 + own.shape[1] + len(self.terms) + modifiers.shape[1] * self.n_departing
         precision = np.float32 if len(terms) > _SINGLE else np.float64
-        design = np.ones((len(terms), width + self.products.shape[1]), dtype=precision)
+        design = np.ones((len(terms), width + len(self.extras)), dtype=precision)
         for part in blocks(len(terms)):
             chosen = terms[part] if len(self.terms) == terms.shape[1] else terms[part, self.terms]
             departing = chosen[:, : self.n_departing]
             departures = [departing * m[:, None] for m in modifiers[part].T.astype(np.float32)]
-            products = chosen[:, self.products[0]] * chosen[:, self.products[1]]
-            np.concatenate([own[part], chosen, *departures, products], axis=1, out=design[part, 1:])
+            extras = self.extras.columns(terms[part])
+            np.concatenate([own[part], chosen, *departures, extras], axis=1, out=design[part, 1:])
         return design
 
 
@@ -78,17 +77,16 @@ class Smooth:
         layout = self.layout
         own, modifiers = layout.treatment_terms(treatment, len(terms))
         sizes = [1, own.shape[1], len(layout.terms), modifiers.shape[1] * layout.n_departing]
-        base, direct, shared, departures, products = np.split(self.coefficients, np.cumsum(sizes))
+        base, direct, shared, departures, extras = np.split(self.coefficients, np.cumsum(sizes))
         slopes = np.zeros((terms.shape[1], 1 + modifiers.shape[1]))
         slopes[layout.terms, 0] = shared
         slopes[layout.terms[: layout.n_departing], 1:] = departures.reshape(
             modifiers.shape[1], layout.n_departing
         ).T
-        left, right = layout.terms[layout.products]
         sums = terms @ slopes
         linear: Floats = base + own @ direct + sums[:, 0]
         linear += np.einsum("ij,ij->i", sums[:, 1:], modifiers)
-        linear += (terms[:, left] * terms[:, right]) @ products
+        linear += layout.extras.columns(terms) @ extras
         if self.bend is None:
             return np.clip(linear, *self.limits)
         arms = treatment if layout.n_arms and treatment is not None else np.zeros(len(terms))
@@ -127,8 +125,8 @@ def fit_smooth(task: Task, y: Floats, encoded: Encoded, dose: Numeric | None, ro
         )
 
     ridge, smooth, residual = fit(layout, None)
-    products = _called_for(layout, basis, terms, weight * residual, cluster)
-    return fit(replace(layout, products=products), ridge)[1] if products.size else smooth
+    extras = called_for(basis, terms, layout.terms[: layout.n_straight], weight * residual, cluster)
+    return fit(replace(layout, extras=extras), ridge)[1] if extras else smooth
 
 
 def _thinned(task: Task, rows: Ints) -> tuple[Ints, Floats]:
@@ -161,7 +159,7 @@ def _layout(
         strength = np.abs(centred @ terms) / (np.sqrt(weight @ terms**2) + 1e-12)
         chosen = np.sort(np.argsort(-strength, kind="stable")[:MAX_TERMS])
     n_straight = int(np.sum(chosen < len(basis.owners(0))))
-    layout = Layout(task.n_arms, dose, chosen, n_straight, 0, np.empty((2, 0), dtype=np.intp))
+    layout = Layout(task.n_arms, dose, chosen, n_straight, 0, Extras())
     n_modifiers = layout.treatment_terms(None if treatment is None else treatment[:1], 1)[1].shape[
         1
     ]
@@ -174,9 +172,9 @@ def _prior(layout: Layout, basis: Basis, treatment: Floats | None, caution: Floa
     n_features = len(basis.parts)
     owner = np.concatenate([basis.owners(0), n_features + basis.owners(1)])[layout.terms]
     departures = np.tile(2 * n_features + owner[: layout.n_departing], modifiers.shape[1])
-    products = 4 * n_features + np.arange(layout.products.shape[1])
-    group = np.concatenate([np.full(1 + own.shape[1], FREE), owner, departures, products])
-    family = np.concatenate([np.repeat(np.arange(4), n_features), np.full(len(products), 4)])
+    extras = 4 * n_features + np.arange(len(layout.extras))
+    group = np.concatenate([np.full(1 + own.shape[1], FREE), owner, departures, extras])
+    family = np.concatenate([np.repeat(np.arange(4), n_features), np.full(len(extras), 4)])
     return Prior(group, family, _POOLING[family], caution)
 
 
@@ -186,39 +184,8 @@ def _design_effects(design: Design, y: Floats, weight: Floats, cluster: Ints | N
         return np.ones(design.shape[1])
     scores = (design - design.mean(axis=0)) * (weight * (y - y.mean()))[:, None]
     scores -= scores.mean(axis=0)
-    ratio = np.sum(_cluster_sums(scores, cluster) ** 2, axis=0) / (
+    ratio = np.sum(cluster_sums(scores, cluster) ** 2, axis=0) / (
         np.sum(scores**2, axis=0) + 1e-300
     )
     effects: Floats = np.maximum(ratio, 1)
     return effects
-
-
-def _cluster_sums(values: Floats, cluster: Ints) -> Floats:
-    order = np.argsort(cluster, kind="stable")
-    return np.add.reduceat(values[order], np.flatnonzero(np.diff(cluster[order], prepend=-1)))
-
-
-def _called_for(
-    layout: Layout, basis: Basis, terms: Singles, residual: Floats, cluster: Ints | None
-) -> Ints:
-    """The pairs of straight terms whose score test passes a bar that noise rarely reaches."""
-    columns = layout.terms[: min(layout.n_straight, MAX_PRODUCT_FACTORS)]
-    owner = basis.owners(0)[columns]
-    left, right = np.nonzero(owner[:, None] < owner)
-    if len(left) == 0:
-        return layout.products
-    sums = np.zeros((3, len(columns), len(columns)))
-    for part in blocks(len(terms)):
-        factors = terms[part, columns].astype(np.float64)
-        weighted, squares = factors * residual[part, None], factors**2
-        sums += weighted.T @ factors, (weighted**2).T @ squares, squares.T @ squares
-    score, robust, plain = sums[:, left, right]
-    # With few events the robust variance can be tiny by luck, so take the plain one if larger.
-    strength = score**2 / (np.maximum(robust, plain * np.mean(residual**2)) + 1e-300)
-    bar = 2 * np.log(len(left)) + 2
-    best = np.argsort(-strength, kind="stable")[:MAX_PRODUCTS]
-    best = best[strength[best] > bar]
-    if cluster is not None and len(best):
-        each = residual[:, None] * terms[:, columns[left[best]]] * terms[:, columns[right[best]]]
-        best = best[score[best] ** 2 > bar * np.sum(_cluster_sums(each, cluster) ** 2, axis=0)]
-    return np.array([left[best], right[best]])
