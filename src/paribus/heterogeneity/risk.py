@@ -126,7 +126,7 @@ def risk_under_treatment(
     given = {name: value for name, value in study.question.given().items() if name != "control"}
     return RiskUnderTreatment(
         planned,
-        given | {"under": study.arms.labels[arm], "features": planned.features},
+        given | {"under": str(study.arms.labels[arm]), "features": planned.features},
         study.arms.labels[arm],
         Estimate.mean(scores, study.sampling).at_level(level),
         Estimate.mean(study.outcome.values, study.sampling, study.observed).at_level(level),

@@ -113,7 +113,7 @@ class RiskUnderTreatment(Result):
 
     @property
     def title(self) -> str:
-        return f"What would {self.planned.study.outcome.name} be under {self._arm}?"
+        return f"What is {self.planned.study.outcome.quantity} under {self._arm}?"
 
     @property
     def answer(self) -> str:
