@@ -121,7 +121,9 @@ def published_accuracies(name, seed, folder):
         if record["step"] > OBJECTIVES[name].warm_up
     ]
     chosen = [min(records, key=RULES[rule][0]) for rule in ("average", "invariant")]
-    return [history[-1]["test"], max(r["test"] for r in records), *(r["test"] for r in chosen)]
+    # A step that does better on test than in training has merely turned the shortcut around.
+    best = max(r["test"] for r in records if r["test"] <= np.mean(r["accuracies"]))
+    return [history[-1]["test"], best, *(r["test"] for r in chosen)]
 
 
 def default_run(seed, folder):
