@@ -96,3 +96,9 @@ def test_short_rows_are_counted_and_quoted_line_breaks_are_kept(tmp_path):
     dataset = load(tmp_path, 'a,b,c\n1,"two\nlines",\n2,x\n3,y,z\n')
     assert len(dataset) == 3
     assert dataset.notes == ("1 row(s) ended early; their last columns were read as missing.",)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_table_of_typographic_minus_signs_is_numbers(tmp_path, encoding):
+    text = "a,b\n" + "".join(f"−{i}.5,−1.25\n" for i in range(300))
+    assert load(tmp_path, text.encode(encoding))["a"].values[:2].tolist() == [-0.5, -1.5]

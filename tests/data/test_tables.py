@@ -111,7 +111,7 @@ def test_a_bad_design_is_named(design, message):
 def test_infinity_and_identifiers_are_refused():
     with pytest.raises(pb.DataError, match="infinite in row 2"):
         pb.Dataset.load({"x": [1, np.inf]})
-    with pytest.raises(pb.DataError, match="'id'.*identifier"):
+    with pytest.raises(pb.DataError, match=r"'id'.*identifier"):
         pb.Dataset.load({"id": [f"p{i}" for i in range(50)]}).features(["id"])
 
 

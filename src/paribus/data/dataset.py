@@ -81,12 +81,10 @@ class Dataset:
         digest = hashlib.sha256()
         for column in [*(read[name] for name in sorted(read)), *roles.values()]:
             digest.update(repr((column.name, column.levels)).encode())
-            values = column.values  # NaN has several bit patterns, so gaps are given one
-            digest.update(
-                np.where(column.missing, np.nan, values)
-                if column.missing.any()
-                else np.ascontiguousarray(values)
-            )
+            values = column.values
+            if column.missing.any():  # NaN has several bit patterns
+                values = np.where(column.missing, np.nan, values)
+            digest.update(np.ascontiguousarray(values).data)
         notes = tuple(dict.fromkeys([*source.notes, *(n for c in every for n in c.notes)]))
         sampling = Sampling(
             n_rows,

@@ -25,9 +25,16 @@ class Schema:
     def categorical(self) -> Mask:
         return np.array([levels is not None for levels in self.levels], dtype=bool)
 
-    def encode(self, data: Any) -> Features:
-        """New rows, coded as at fit. A label that was not seen at fit is an error."""
+    def encode(self, data: Any, order: Sequence[str] | None = None) -> Features:
+        """New rows, coded as at fit. A label that was not seen at fit is an error.
+
+        A table is read by name. The columns of a bare matrix are named by `order`.
+        """
         source = open_table(data)
+        if order is not None and source.unnamed:
+            source = source.renamed(order)
+        if not self.names:
+            return Features(np.empty((len(source.read(source.names[0])), 0)), self)
         columns = []
         for name, levels in zip(self.names, self.levels, strict=True):
             if levels is None:

@@ -1,6 +1,7 @@
 """CSV and Parquet files. DuckDB finds the dialect and parses; charset-normalizer decodes."""
 
 import gzip
+import math
 import os
 import tempfile
 import zlib
@@ -19,6 +20,7 @@ from paribus.data.column import Column
 from paribus.data.sources import Source, column_of
 from paribus.errors import DataError, suggestion
 
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".dta", ".sav", ".sas7bdat", ".json", ".jsonl", ".zip")
 _TEXT = "header = false, comment = '', null_padding = true, quote = '\"', escape = '\"'"
 _PLAIN_NUMBER = r"[+-]?(\d{1,15}|\d*\.\d+|\d+\.)([eE][+-]?\d+)?"
@@ -75,9 +77,9 @@ def _open_parquet(database: duckdb.DuckDBPyConnection, path: Path) -> Source:
 
 def _open_text(database: duckdb.DuckDBPyConnection, path: Path) -> Source:
     raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    decoded = charset_normalizer.from_bytes(
-        raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0
-    ).best()
+    readings = charset_normalizer.from_bytes(raw, cp_isolation=ENCODINGS, threshold=math.inf)
+    # By rank: the library's own score judges prose, and says little of a table of numbers.
+    decoded = min(readings, key=lambda reading: ENCODINGS.index(reading.encoding), default=None)
     if decoded is None:
         raise DataError(f"{str(path)!r} is not text that can be read. Save it as CSV in UTF-8.")
     text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
@@ -133,7 +135,8 @@ def _check_rows(
             f"In {str(path)!r}, row {row:,} has more values than there are column names, so they "
             "may be shifted. Name every column, and quote values that hold the separator."
         )
-    broken = f"SELECT rowid + 1, {', '.join(keys)} FROM body WHERE contains(concat({', '.join(keys)}), chr(10))"
+    every = ", ".join(keys)
+    broken = f"SELECT rowid + 1, {every} FROM body WHERE contains(concat({every}), chr(10))"
     for row, *values in database.execute(broken).fetchall():
         for text in filter(None, values):
             separators, lines = (

@@ -18,6 +18,11 @@ def generator(random_state: int, *stream: int) -> np.random.Generator:
     return np.random.default_rng([int(random_state), *stream])
 
 
+def totals(codes: Ints, values: Floats, size: int = 0) -> Floats:
+    """The sum of `values` for each code."""
+    return np.asarray(np.bincount(codes, values, size), dtype=np.float64)
+
+
 @dataclass(frozen=True, eq=False)
 class Sampling:
     """A row stands for `counts` identical units, each with survey weight `weights`.
@@ -119,7 +124,7 @@ class Sampling:
         if self.cluster is None:
             drawn = rng.multinomial(n, self.units / n) / self.units
         else:
-            drawn = rng.multinomial(n, np.full(n, 1 / n))[self.cluster] * 1.0
+            drawn = rng.multinomial(n, np.full(n, 1 / n))[self.cluster].astype(np.float64)
         mass = self.mass * drawn
         share: Floats = mass / mass.sum()
         return share

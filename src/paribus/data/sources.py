@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,16 @@ class Source:
     fetch: Callable[[str, bool], Column]
     path: Path | None = None
     notes: tuple[str, ...] = ()
+    unnamed: bool = False
+
+    def renamed(self, names: Sequence[str]) -> Source:
+        if len(names) != len(self.names):
+            raise DataError(
+                f"The matrix has {len(self.names)} columns, but {len(names)} features were fitted. "
+                "Give the same features, in the same order."
+            )
+        own = dict(zip(names, self.names, strict=True))
+        return Source(names, lambda name, coded: replace(self.fetch(own[name], coded), name=name))
 
     def check(self, name: str) -> None:
         """Refuse a name that is not exactly one of the columns."""
@@ -58,7 +68,8 @@ def open_table(data: Any) -> Source:
             raise DataError(
                 f"The data have {matrix.ndim} dimension(s). Give a table with a row for each unit."
             )
-        data = {f"x{j}": matrix[:, j] for j in range(matrix.shape[1])}
+        columns = {f"x{j}": matrix[:, j] for j in range(matrix.shape[1])}
+        return replace(open_table(columns), unnamed=True)
     if isinstance(data, Mapping) or hasattr(data, "iloc"):
         # pandas allows repeated and non-text names, which Narwhals would turn away whole.
         if hasattr(data, "iloc") and data.ndim != 2:

@@ -167,7 +167,8 @@ class AdjustedEffect(Effect):
         )
         lead = (
             f"In {self.population}, {len(clear)} of {len(rows)} comparisons show a clear effect on "
-            f"{outcome.quantity}{': ' * bool(clear)}{'; '.join(clear[:6])}{'; …' * (len(clear) > 6)}."
+            f"{outcome.quantity}{': ' * bool(clear)}{'; '.join(clear[:6])}"
+            f"{'; …' * (len(clear) > 6)}."
         )
         return [
             Text(lead, lead=True),

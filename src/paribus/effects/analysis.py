@@ -51,7 +51,8 @@ class Analysis:
         with serial_blas():
             trims = question.caliper is not None or question.distance == "exact"
             fit = method.fit(study) if trims and "caliper" in method.arguments else None
-            supports = require_overlap(study, method.assignment(study), fit and fit.matched)
+            matched = None if fit is None else fit.matched
+            supports = require_overlap(study, method.assignment(study), matched)
             return cls(study, method, fit or method.fit(study), supports)
 
     @cached_property

@@ -164,7 +164,8 @@ def compare_methods(
             f"Methods are compared on two arms, and {question.treatment!r} has more values. Name "
             "two with treated= and control=, or use estimate_effect for a dose."
         )
-    estimates, refusals = {}, {}
+    estimates: dict[str, Estimate] = {}
+    refusals: dict[str, str] = {}
     with progress("Comparing methods", len(chosen)) as advance:
         for name in chosen:
             try:
@@ -199,12 +200,13 @@ def _benchmark(experiment: Any, study: Study) -> tuple[float, tuple[float, float
         treated, control = (study.arms.labels[arm] for arm in study.arms.pairs[0])
         shared = ("treatment", "outcome", "positive", "scale", "level")
         design = {role: getattr(question, role) for role in ("counts", "weights", "cluster")}
+        options = {name: getattr(question, name) for name in shared}
+        options |= {role: column for role, column in design.items() if isinstance(column, str)}
         experiment = estimate_effect(
             experiment,
             adjust=[],
             treated=treated,
             control=control,
-            **{name: getattr(question, name) for name in shared},
-            **{role: column for role, column in design.items() if isinstance(column, str)},
+            **options,
         )
     return experiment.estimate, experiment.interval

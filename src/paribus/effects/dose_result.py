@@ -130,7 +130,7 @@ class DoseResponse(Effect):
                 outcome.level(values[i]),
                 f"{outcome.level(low[i])} to {outcome.level(high[i])}",
             ]
-            for i in np.unique(np.linspace(0, len(doses) - 1, 9).round().astype(int))
+            for i in sorted({round(k * (len(doses) - 1) / 8) for k in range(9)})
         ]
         label = f"{coverage(question.level)} band"
         quantity = outcome.quantity.removeprefix("the ")
@@ -191,7 +191,7 @@ class DoseSlope(Effect):
         lead = f"If the response is a straight line, raising {name} by {self.step:g} "
         bent = " The data show that it is not: see the checks." * (self.straight_p_value < 0.05)
         low, high = self.interval
-        marks = [Rule(x=0), Intervals([self.estimate], [low], [high], [0])]
+        marks: list[ChartMark] = [Rule(x=0), Intervals([self.estimate], [low], [high], [0])]
         panel = Panel(marks, f"Difference in {self.outcome.name}", rows=[f"{name} + {self.step:g}"])
         return [
             Text(f"{lead}{change(self._one(), self.outcome)}.{bent}", lead=True),
@@ -209,7 +209,7 @@ class DoseSlope(Effect):
             "Straight line", "supports", f"The dose's square and cube add nothing clear {p}."
         )
         if self.straight_p_value < 0.05:
-            finding = f"The response bends {p}, so one slope misleads. The default method gives the curve."
+            finding = f"The response bends {p}, so a slope misleads. The default gives the curve."
             line = Check("Straight line", "contradicts", finding)
         return [line] if self.sensitivity is None else [line, self.sensitivity.check()]
 

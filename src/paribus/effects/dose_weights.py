@@ -95,7 +95,7 @@ def _band_chances(
     knots, first = np.unique(quantiles(residual / spread, shares, mass), return_index=True)
     score = make_interp_spline(knots, ndtri(shares[first]), k=1)
     below = ndtr(score((edges - centre[:, None]) / spread[:, None]))
-    return np.diff(below, axis=1, prepend=0.0, append=1.0)
+    return np.asarray(np.diff(below, axis=1, prepend=0.0, append=1.0))
 
 
 def _support(

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.data import Features, Floats, Ints, Sampling
+from paribus.data.sampling import totals
 from paribus.errors import NotEstimable
 
 _MAX_STEPS = 60
@@ -39,7 +40,7 @@ def _gram(design: Floats, weight: Floats) -> Floats:
 
 
 def pseudo_inverse(matrix: Floats) -> Floats:
-    return np.linalg.pinv(matrix, rcond=1e-11, hermitian=True)
+    return np.asarray(np.linalg.pinv(matrix, rcond=1e-11, hermitian=True), dtype=np.float64)
 
 
 def leverage_inflation(
@@ -53,8 +54,8 @@ def leverage_inflation(
     if cluster is None:
         rows, mass = design, weight / sampling.units
     else:
-        mass = np.bincount(cluster, weight)
-        sums = np.array([np.bincount(cluster, weight * column) for column in design.T]).T
+        mass = totals(cluster, weight)
+        sums = np.array([totals(cluster, weight * column) for column in design.T]).T
         rows = sums / np.maximum(mass, 1e-300)[:, None]
     leverage = mass * np.einsum("ij,ij->j", inverse @ rows.T, rows.T)
     factor: Floats = np.sqrt((1 - 1 / sampling.n_independent) / np.maximum(1 - leverage, 0.01))

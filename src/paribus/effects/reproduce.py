@@ -22,7 +22,7 @@ def data_section(dataset: Dataset, *remarks: str) -> Section:
     if sampling.weights is not None:
         size += f", with survey weights (as informative as {sampling.effective_size():,.0f} units)"
     gaps = [
-        f"{name!r} is missing in {int(sampling.units[column.missing].sum()):,} units, which were kept."
+        f"{name!r} is missing in {int(sampling.units[column.missing].sum()):,} units (kept)."
         for name, column in dataset.columns.items()
         if column.missing.any()
     ]

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.data import Floats, Ints, Mask, Sampling
+from paribus.data.sampling import totals
 from paribus.effects.targets import TINY, Tilt
 from paribus.errors import NotEstimable
 from paribus.stats.estimate import Estimate
@@ -49,7 +50,7 @@ def self_weight_inflation(weights: Floats, sampling: Sampling) -> Floats:
     """Under normalised weights a heavy unit pulls its own residual toward zero. This undoes it."""
     share = sampling.mass * weights / sampling.units
     if sampling.cluster is not None:
-        share = np.bincount(sampling.cluster, share * sampling.units)[sampling.cluster]
+        share = totals(sampling.cluster, share * sampling.units)[sampling.cluster]
     return 1 / np.maximum(1 - share, 0.1)
 
 

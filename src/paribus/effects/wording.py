@@ -63,7 +63,7 @@ def adjustment_assumptions(
     gaps = [name for name in covariates if dataset[name].missing.any()]
     if gaps and not question.randomised:
         said.append(
-            f"Where {names(gaps, 'or')} is missing, being missing is treated as a value of its own: the "
+            f"Where {names(gaps, 'or')} is missing, that is treated as a value of its own: the "
             "unrecorded value must not have swayed the treatment."
         )
     if dataset[outcome].missing.any():

@@ -5,16 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 
 from paribus.data import Dataset, Features, Floats
 from paribus.errors import DataError
 from paribus.heterogeneity.centring import Contrast
-from paribus.heterogeneity.inputs import Inputs, by_row, columns_or_vector, encode, read_inputs
-
-
-class NotFitted(DataError, NotFittedError):  # type: ignore[misc]
-    """An estimator was used before `fit`."""
+from paribus.heterogeneity.inputs import Inputs, by_row, columns_or_vector, read_inputs
+from paribus.learning.conventions import NotFitted
 
 
 class EffectEstimator(BaseEstimator, ABC):  # type: ignore[misc]
@@ -99,7 +95,7 @@ class EffectEstimator(BaseEstimator, ABC):  # type: ignore[misc]
     def _encode(self, table: Any) -> Features | None:
         """New rows, or None for the training rows."""
         self._require_fit()
-        return None if table is None else encode(table, self._schema, list(self.feature_names_in_))
+        return None if table is None else self._schema.encode(table, list(self.feature_names_in_))
 
     def _arrange(self, columns: list[Floats], features: Features | None) -> Floats:
         if features is None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.data import Column, Dataset, Features, Floats, Schema, as_names, open_table
+from paribus.data import Column, Dataset, Features, Floats, as_names, open_table
 from paribus.data.sources import column_of
 from paribus.effects.overlap import refuse_copies, require_overlap
 from paribus.effects.question import Question
@@ -118,21 +118,6 @@ def refuse_outcome_copies(dataset: Dataset, outcome: str, names: Sequence[str]) 
     for name in names:
         if np.array_equal(dataset[name].values, values, equal_nan=True):
             raise DataError(f"The feature {name!r} is a copy of the outcome. Leave it out.")
-
-
-def encode(table: Any, schema: Schema, names: Sequence[str]) -> Features:
-    """New rows. A table is read by name, and a bare matrix in the order of `names`."""
-    is_matrix = isinstance(table, np.ndarray) and not table.dtype.names
-    if is_matrix or (isinstance(table, list | tuple) and table and not isinstance(table[0], dict)):
-        source = open_table(table)
-        if len(source.names) != len(names):
-            raise DataError(
-                f"X has {len(source.names)} columns, but {len(names)} features were fitted. "
-                "Give the same features, in the same order."
-            )
-        matrix = table if is_matrix else np.array(table, dtype=object)
-        table = dict(zip(names, matrix.T, strict=True))
-    return schema.encode(table)
 
 
 def by_row(values: Floats, dataset: Dataset, n_rows: int) -> Floats:

@@ -12,7 +12,6 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import NotFittedError
 
 from paribus.data import Dataset, Floats, as_names, open_table
 from paribus.errors import (
@@ -26,12 +25,9 @@ from paribus.errors import (
 from paribus.graphs import Graph, as_graph
 from paribus.invariance import regressions
 from paribus.invariance.causes import investigate
-from paribus.invariance.problem import Problem, new_rows, pose, read_roles
+from paribus.invariance.problem import Problem, pose, read_roles
 from paribus.invariance.regressions import Linear, Regression
-
-
-class NotFitted(DataError, NotFittedError):  # type: ignore[misc]
-    """A predictor was used before `fit`."""
+from paribus.learning.conventions import NotFitted
 
 
 class _Predictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -68,7 +64,7 @@ class _Predictor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Any) -> Floats:
         if not hasattr(self, "predictors_"):
             raise NotFitted(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._regression.predict(new_rows(X, self._regression.schema, self._names))
+        return self._regression.predict(self._regression.schema.encode(X, self._names))
 
 
 class InvariantPredictor(_Predictor):

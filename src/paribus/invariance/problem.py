@@ -12,12 +12,10 @@ import numpy as np
 from paribus.data import (
     Column,
     Dataset,
-    Features,
     Floats,
     Ints,
     Mask,
     Sampling,
-    Schema,
     as_names,
     open_table,
 )
@@ -247,22 +245,3 @@ def check_environments(dataset: Dataset, environment: str) -> None:
             f"The environment {environment!r} has {column.n_distinct:,} values, most with fewer "
             f"than {FEWEST_UNITS} rows. Cut it into a few groups, or name another column."
         )
-
-
-def new_rows(table: Any, schema: Schema, names: Sequence[str]) -> Features:
-    """Rows to predict for. A table is read by name, and a bare matrix in the order of `names`."""
-    is_matrix = isinstance(table, np.ndarray) and not table.dtype.names
-    if is_matrix or (isinstance(table, list | tuple) and table and not isinstance(table[0], dict)):
-        source = open_table(table)
-        if len(source.names) != len(names):
-            raise DataError(
-                f"The matrix has {len(source.names)} columns, but {len(names)} were fitted. Give "
-                "the same columns, in the same order."
-            )
-        position = dict(zip(names, source.names, strict=True))
-        fetch = source.fetch
-        table = Source(names, lambda name, coded: fetch(position[name], coded))
-    source = open_table(table)
-    if schema.names:
-        return schema.encode(source)
-    return Features(np.empty((len(source.read(source.names[0])), 0)), schema)

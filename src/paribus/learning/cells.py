@@ -3,6 +3,7 @@
 import numpy as np
 
 from paribus.data import Features, Floats, Ints
+from paribus.data.sampling import totals
 from paribus.errors import NotEstimable
 from paribus.learning.task import Fitted, Task
 
@@ -48,7 +49,9 @@ class CellMeans(Fitted):
         self._means: Floats = np.divide(sums, mass, out=pooled.copy(), where=mass > 0)
 
     def _lookup(self, strata: Ints, treatment: Floats | None) -> Floats:
-        return self._means[strata, 0 if treatment is None else treatment.astype(np.intp)]
+        return np.asarray(
+            self._means[strata, 0 if treatment is None else treatment.astype(np.intp)]
+        )
 
     def _held_out(self, treatment: Floats | None) -> Floats:
         return self._lookup(self._strata, treatment)
@@ -71,10 +74,9 @@ class CellMeans(Fitted):
         sampling, weight = self.task.sampling, self.task.weight
         own = weight / sampling.units
         if sampling.cluster is not None:
-            part = np.unique(sampling.cluster * len(self._mass) + self._cell, return_inverse=True)[
-                1
-            ]
-            own = np.bincount(part, weight)[part]
+            key = sampling.cluster * len(self._mass) + self._cell
+            part = np.unique(key, return_inverse=True)[1]
+            own = totals(part, weight)[part]
         leverage = own / np.maximum(self._mass[self._cell], 1e-300)
         # `Sampling.contributions` applies n / (n - 1) itself.
         factor: Floats = np.sqrt((1 - 1 / sampling.n_independent) / np.maximum(1 - leverage, 1e-12))

@@ -94,9 +94,8 @@ def _products(
     )
     best = np.argsort(-strength, kind="stable")[:MAX_PRODUCTS]
     pairs = columns[np.array([left, right])[:, best[strength[best] > bar]]]
-    return pairs[
-        :, _passes(Extras(pairs).columns(terms).astype(np.float64), residual, cluster, bar)
-    ]
+    passing = _passes(Extras(pairs).columns(terms).astype(np.float64), residual, cluster, bar)
+    return np.compress(passing, pairs, axis=1)
 
 
 def _jump(own: Singles, residual: Floats, cluster: Ints | None, bar: float) -> float | None:

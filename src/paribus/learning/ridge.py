@@ -82,7 +82,7 @@ def _gram(design: Design, weight: Floats) -> Floats:
     for part in blocks(len(design)):
         scaled = design[part] * root[part, None]
         gram += scaled.T @ scaled
-    return gram + np.diag(np.diag(gram) * max(30 * np.finfo(design.dtype).eps, 1e-10))
+    return gram + np.diag(np.diag(gram) * max(30 * float(np.finfo(design.dtype).eps), 1e-10))
 
 
 def fit_linear(
@@ -95,7 +95,7 @@ def fit_linear(
     coefficients, variances, used = guess.coefficients, guess.variances, np.zeros(1)
     for _ in range(rounds):
         residual = total - coefficients @ (2 * moment - gram @ coefficients)
-        noise = max(residual / max(n - used.sum(), 1.0), 1e-8)
+        noise = max(float(residual) / max(n - float(used.sum()), 1.0), 1e-8)
         coefficients, used = _solve(gram, moment, prior, variances, noise)
         variances = _updated(prior, coefficients, used)
     return Ridge(coefficients, variances)

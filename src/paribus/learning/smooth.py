@@ -54,8 +54,8 @@ class Layout:
     def design(self, terms: Singles, treatment: Floats | None) -> Design:
         own, modifiers = self.treatment_terms(treatment, len(terms))
         width = 1 + own.shape[1] + len(self.terms) + modifiers.shape[1] * self.n_departing
-        precision = np.float32 if len(terms) > _SINGLE else np.float64
-        design = np.ones((len(terms), width + len(self.extras)), dtype=precision)
+        precision: type = np.float32 if len(terms) > _SINGLE else np.float64
+        design: Design = np.ones((len(terms), width + len(self.extras)), dtype=precision)
         for part in blocks(len(terms)):
             chosen = terms[part] if len(self.terms) == terms.shape[1] else terms[part, self.terms]
             departing = chosen[:, : self.n_departing]

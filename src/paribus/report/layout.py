@@ -105,9 +105,9 @@ def _layers(diagram: Diagram) -> tuple[list[list[int]], list[list[list[int]]]]:
             count += not real
             rows[heights.index(y)].append(place[key])
         below = {place[a]: place[b] for a, b in steps or () if int(a) >= len(ends)}
-        for a, b in steps or ():
-            if int(a) < len(ends):
-                passed = [place[a], place[b]]
+        for upper, lower in steps or ():
+            if int(upper) < len(ends):
+                passed = [place[upper], place[lower]]
                 while passed[-1] in below:
                     passed.append(below[passed[-1]])
                 route[passed[0], passed[-1]] = passed

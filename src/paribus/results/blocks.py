@@ -77,7 +77,7 @@ class Diagram:
 
 @dataclass(frozen=True)
 class Widget:
-    """An interactive part of the HTML report: `report/templates/widgets/<name>.html`, given `data`."""
+    """An interactive part of a report: `report/templates/widgets/<name>.html`, given `data`."""
 
     name: str
     data: Mapping[str, Any]

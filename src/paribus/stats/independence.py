@@ -73,10 +73,10 @@ def independence_test(
         tests = [_covariance_test(x, y, conditioner, sampling)]
         if x.shape[1] * y.shape[1] > 1 and any(side.levels is None for side in sides):
             # A trend is the commonest dependence, so it gets a test that nothing dilutes.
-            trend = (
+            trend_x, trend_y = (
                 f[:, :1] if s.levels is None else f for f, s in zip((x, y), sides, strict=True)
             )
-            tests.append(_covariance_test(*trend, conditioner, sampling))  # type: ignore[call-arg]
+            tests.append(_covariance_test(trend_x, trend_y, conditioner, sampling))
     plain = sampling.weights is None and sampling.cluster is None
     if plain and conditioner.strata is not None and all(is_discrete(data[n]) for n in names):
         table = stratified_g_test(
@@ -120,7 +120,7 @@ def _residual_features(
             return left
         # Rounding keeps ties tied, whatever the order of the arithmetic.
         ranks = centred_ranks(left[:, 0].round(9), sampling.mass)
-        features = np.polynomial.legendre.legvander(ranks, 3)[:, 1:]
+        features = np.polynomial.legendre.legvander(ranks, 3)[:, 1:].astype(np.float64)
     return _orthonormal(features, conditioner, sampling)
 
 

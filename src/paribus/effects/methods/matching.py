@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paribus.data import Floats, Ints, Mask
+from paribus.data.sampling import totals
 from paribus.effects.linear import check_room, leverage_inflation
 from paribus.effects.methods.fit import Fit
 from paribus.effects.scores import doubly_robust_mean, normalised
@@ -64,7 +65,7 @@ def _whitened(study: Study) -> Floats:
     centred = design - mass @ design
     variances, axes = np.linalg.eigh((centred.T * mass) @ centred)
     kept = variances > 1e-9
-    return np.round(centred @ (axes[:, kept] / np.sqrt(variances[kept])), _DECIMALS)
+    return np.asarray(centred @ (axes[:, kept] / np.sqrt(variances[kept]))).round(_DECIMALS)
 
 
 def _nearest_in_space(
@@ -99,14 +100,14 @@ def _borrow(study: Study, tilt: Tilt, borrowings: dict[int, Borrowing], exact: b
     means, weights, predictions = {}, {}, {}
     for arm, borrowing in borrowings.items():
         seen, donor, size = study.seen(arm), borrowing.donor + 1, len(y) + 1
-        supply = np.bincount(donor, sampling.mass, size)
-        demand = np.bincount(borrowing.taker + 1, sampling.mass * members, size)
-        weights[arm] = seen * (demand / (supply + TINY))[donor]
+        supply = totals(donor, sampling.mass, size)
+        demand = totals(borrowing.taker + 1, sampling.mass * members, size)
+        weights[arm] = np.where(seen, (demand / (supply + TINY))[donor], 0.0)
         inflation: Floats | float
         sizes = np.bincount(donor, sampling.units, size)[donor]
         if exact and np.all(sizes[weights[arm] > 0] >= 2) and sampling.cluster is None:
-            totals = np.bincount(donor, np.where(seen, sampling.mass * y, 0.0), size)
-            predictions[arm] = (totals / (supply + TINY))[borrowing.taker + 1]
+            outcomes = totals(donor, np.where(seen, sampling.mass * y, 0.0), size)
+            predictions[arm] = (outcomes / (supply + TINY))[borrowing.taker + 1]
             leverage = seen * sampling.mass / sampling.units / (supply + TINY)[donor]
             inflation = np.sqrt((1 - 1 / sampling.n_units) / np.maximum(1 - leverage, 0.01))
         else:

@@ -35,6 +35,6 @@ def regression(study: Study) -> Fit:
         means,
         weights,
         predictions,
-        f"A {kind} regression was fitted in each arm and averaged over the target (standardisation).",
+        f"A {kind} regression was fitted in each arm and averaged over the target.",
         (f"In each arm, a {kind} regression on the covariates as given describes the outcome.",),
     )

@@ -89,7 +89,5 @@ def entropy(study: Study) -> Fit:
         weights,
         predictions,
         "Each arm was weighted to the target's exact covariate means (entropy balancing).",
-        (
-            "The outcome, or else the log of the right weight, is linear in the covariates as given.",
-        ),
+        ("The outcome, or else the log of the right weight, is linear in the covariates.",),
     )

@@ -12,7 +12,7 @@ from torch import Tensor
 from paribus.data import Column, Dataset, Features, Floats, open_table
 from paribus.data.sources import column_of
 from paribus.errors import DataError, listing
-from paribus.invariance.problem import check_environments, event_of, new_rows, read_roles
+from paribus.invariance.problem import check_environments, event_of, read_roles
 from paribus.invariance.training.examples import Examples, Task
 
 
@@ -37,7 +37,7 @@ class Inputs:
 
     def encode(self, data: Any) -> Tensor:
         if self.features is not None:
-            return self.of_features(new_rows(_array(data), self.features.schema, self.names))
+            return self.of_features(self.features.schema.encode(_array(data), self.names))
         inputs = as_tensor(data, self.dtype)
         if tuple(inputs.shape[1:]) != self.shape:
             raise DataError(
