@@ -106,6 +106,8 @@ class Graph(Structure):
         asks about the whole population.
         """
         left, right, known = self._query(first, second, given, selection)
+        if self.kind == "dag":
+            return not self.index.connected(left, right, known)
         return Separation(self.index, left, right).holds(known)
 
     def paths(

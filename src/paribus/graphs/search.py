@@ -116,8 +116,8 @@ class Index:
         if isinstance(names, str) and names in number:
             return 1 << number[names]
         flags = bytearray(self._width)
-        for name in as_names(names):
-            if (node := number.get(name)) is None:
+        for name in names if isinstance(names, list | tuple) else as_names(names):
+            if (node := number.get(name := str(name))) is None:
                 raise GraphError(f"{name!r} is not in the graph. {suggestion(name, self.nodes)}")
             flags[node >> 3] |= 1 << (node & 7)
         return int.from_bytes(flags.rstrip(b"\0"), "little")
@@ -153,6 +153,13 @@ class Index:
         passed = blocked ^ blocked & sources
         _, marks, _ = self._search(edges, (sources, 0, passed, colliders, within, *cut, until))
         return int.from_bytes(marks[: self._width], "little")
+
+    def connected(self, left: NodeSet, right: NodeSet, given: NodeSet) -> bool:
+        """Whether a walk joins the sides with all its colliders, and no other node, in `given`.
+
+        Where every edge has a head, that is d-connection, found in one search.
+        """
+        return self._search(ANY_EDGE, (left, 0, given, given, None, 0, 0, right))[0] >= 0
 
     def ancestors(
         self, nodes: NodeSet, *, within: NodeSet | None = None, blocked: NodeSet = 0

@@ -49,9 +49,8 @@ class CellMeans(Fitted):
         self._means: Floats = np.divide(sums, mass, out=pooled.copy(), where=mass > 0)
 
     def _lookup(self, strata: Ints, treatment: Floats | None) -> Floats:
-        return np.asarray(
-            self._means[strata, 0 if treatment is None else treatment.astype(np.intp)]
-        )
+        arms = 0 if treatment is None else treatment.astype(np.intp)
+        return np.asarray(self._means[strata, arms])
 
     def _held_out(self, treatment: Floats | None) -> Floats:
         return self._lookup(self._strata, treatment)
