@@ -24,6 +24,7 @@ peers: .venv/base ## Set up .venv-bench, which adds the peers that the benchmark
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q --upgrade "pip>=25.1"
 	$(BIN)/pip install -q -e .
+	$(BIN)/python -m compileall -q src
 	touch $@
 
 .venv/dev: .venv/base

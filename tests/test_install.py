@@ -19,7 +19,7 @@ def test_the_wheel_runs_outside_the_checkout(tmp_path, examples):
         wheel.extractall(tmp_path / "site")
     script = (
         "import sys, paribus, paribus.cli.main as cli; "
-        "assert 'site' in paribus.__file__.split('paribus')[-2]; sys.exit(cli.main())"
+        "assert 'site' in paribus.__file__.split('paribus')[-2]; cli.run()"
     )
     arguments = ["effect", examples / "stones.csv", "--graph", examples / "stones.dag", "--json"]
     arguments += ["--treatment", "treatment", "--treated", "open", "--outcome", "success"]

@@ -1,7 +1,5 @@
 """`python -m paribus`."""
 
-import sys
+from paribus.cli.main import run
 
-from paribus.cli.main import main
-
-sys.exit(main())
+run()

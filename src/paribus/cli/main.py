@@ -1,10 +1,11 @@
 """The `paribus` command. Command modules import the library only when they run."""
 
+import gc
 import os
 import re
 import sys
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -97,3 +98,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             1,
         )
     return 0
+
+
+def run() -> NoReturn:
+    """The program's entry point."""
+    # Imports make many objects that all stay, and sweeping them is much of a short run.
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

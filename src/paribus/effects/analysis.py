@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -48,7 +49,8 @@ class Analysis:
             )
         if not question.randomised:
             refuse_copies(study)
-        with serial_blas():
+        # AIPW uses BLAS only inside its learners, and finding BLAS would slow an exact answer.
+        with nullcontext() if name == "aipw" else serial_blas():
             trims = question.caliper is not None or question.distance == "exact"
             fit = method.fit(study) if trims and "caliper" in method.arguments else None
             matched = None if fit is None else fit.matched
