@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from scipy.special import expit
 
 import paribus as pb
@@ -75,10 +76,15 @@ def test_weights_matter_and_their_scale_does_not(route):
     weighted, plain = summary(route, weights=weights), summary(route)
     assert summary(route, weights=1000 * weights) == pytest.approx(weighted, rel=1e-5)
     copied = summary(route, counts=weights)
-    # Learned models differ a little between the two, since copies fall in different folds.
+    assert abs(weighted[0] - plain[0]) > abs(weighted[0] - copied[0])
+    if route in LEARNED:
+        # The default learner rightly trusts copies more than weights, and so fits other terms.
+        # A fixed model leaves only the difference that copies fall in different folds.
+        fixed = LinearRegression(), LogisticRegression(C=1e6)
+        weighted = summary(route, weights=weights, learner=fixed)
+        copied = summary(route, counts=weights, learner=fixed)
     slack = 0.25 * weighted[1] if route in LEARNED else 1e-9
     assert weighted[0] == pytest.approx(copied[0], abs=slack)
-    assert abs(weighted[0] - plain[0]) > abs(weighted[0] - copied[0])
 
 
 def test_copies_within_a_cluster_add_nothing(route):

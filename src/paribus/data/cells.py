@@ -242,7 +242,7 @@ def _merge_spellings(name: str, cells: list[Any], rows: Ints, notes: list[str]) 
         plain = {word.lower(), word.upper(), word.capitalize(), word.title()}
         is_word = answers or word == "no" or len(set(filter(str.isalpha, word))) > 2
         if len(forms) > 1 and is_word and forms.keys() <= plain:
-            best = max(sorted(forms), key=forms.__getitem__)
+            best = max(sorted(forms, reverse=True), key=forms.__getitem__)
             usual.update(dict.fromkeys(forms, best))
             others = sorted(forms.keys() - {best})
             notes.append(f"In {name!r}, {listing(others)} was read as {best!r}.")
