@@ -4,8 +4,8 @@ import json
 
 import numpy as np
 import pytest
-from sklearn.linear_model import LinearRegression, LogisticRegression
 from scipy.special import expit
+from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import paribus as pb
 
