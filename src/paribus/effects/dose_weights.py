@@ -9,6 +9,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.special import ndtr, ndtri
 
 from paribus.data import Floats, Ints, Mask
+from paribus.data.sampling import totals
 from paribus.effects.overlap import MIN_EFFECTIVE_SIZE, tolerated_share, unsupported_rows
 from paribus.effects.targets import TINY
 from paribus.errors import NotEstimable
@@ -58,7 +59,7 @@ def dose_weights(
     middles = (np.cumsum(masses) - masses / 2)[codes]
     band = np.minimum((middles + 1e-10) * N_BANDS, N_BANDS - 1).astype(np.intp)
     band = np.unique(np.where(spiked, N_BANDS, band), return_inverse=True)[1]
-    shares = np.bincount(band, sampling.mass).astype(np.float64)
+    shares = totals(band, sampling.mass)
     n_bands = len(shares) - int(spiked.any())
     chances = np.tile(shares, (len(dose), 1))
     if confounded:

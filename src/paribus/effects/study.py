@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from paribus.data import Dataset, Features, Floats, Mask, Sampling
+from paribus.data.sampling import totals
 from paribus.effects.linear import LeastSquares, Logit, design_matrix
 from paribus.effects.question import Question
 from paribus.effects.roles import Arms, Outcome
@@ -120,8 +121,8 @@ class Study:
         return Predictions(means, inflation, model)
 
     def _arm_shares(self) -> Floats:
-        shares = np.bincount(self.arms.codes, self.sampling.mass, len(self.arms.labels))
-        return np.tile(shares.astype(np.float64), (len(self.dataset), 1))
+        shares = totals(self.arms.codes, self.sampling.mass, len(self.arms.labels))
+        return np.tile(shares, (len(self.dataset), 1))
 
     @cached_property
     def _learned(self) -> tuple[Assignment, Fitted | None]:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from paribus.data import Floats
-from paribus.effects.linear import LeastSquares, leverage_inflation, pseudo_inverse
+from paribus.effects.linear import LeastSquares, inverse_gram, leverage_inflation, pseudo_inverse
 from paribus.effects.methods.fit import Fit
 from paribus.effects.scores import doubly_robust_mean, normalised
 from paribus.effects.study import Study
@@ -29,7 +29,7 @@ def ipw(study: Study) -> Fit:
             moved = follow_up.influence(-known.influence[:, None] * follow_up.surprise)
             influence += moved * (study.arms.codes == arm)
         weight = sampling.mass * weights[arm]
-        inverse = LeastSquares.fit(study.design, study.outcome.values, weight).inverse
+        inverse = inverse_gram(study.design, weight)
         inflation = leverage_inflation(study.design, inverse, weight, sampling)
         influence *= np.where(weight > 0, inflation, 1.0)
         means[arm] = Estimate(known.estimate, influence, sampling)
