@@ -119,7 +119,7 @@ CASES = {
     "Audit of predictions": Case(
         "audit_dataset",
         "audit DATA",
-        SCORED | {"graph": "unfair_prevalence", "groups": ["group"], "threshold": 0.5},
+        SCORED | {"groups": ["group"], "threshold": 0.5},
     ),
     "Invariant causes": Case("find_invariant_causes", "invariance DATA", SITES, peers.invariance),
     "Predictors across sites": Case("compare_predictors", "invariance DATA --compare", SITES),
