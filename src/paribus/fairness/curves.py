@@ -50,7 +50,7 @@ class Curve:
 
     def position(self, thresholds: Floats) -> Ints:
         """For any thresholds, the positions of those of this curve that select the same rows."""
-        return np.searchsorted(-self.thresholds, -thresholds, side="right") - 1
+        return (-self.thresholds).searchsorted(-thresholds, side="right") - 1
 
     def take(self, positions: Ints) -> Curve:
         return Curve(self.thresholds[positions], self.mass[:, positions], self.units[:, positions])
@@ -60,22 +60,34 @@ class Curve:
         return self if last <= limit else self.take(np.linspace(0, last, limit + 1).astype(np.intp))
 
     @cached_property
-    def hull(self) -> Curve:
-        """The corners of the convex hull, whose mixtures reach every attainable pair of rates.
+    def _sides(self) -> list[Ints]:
+        """The positions of the corners on the upper and on the lower side of the convex hull.
 
-        Its two sides are the blocks of isotonic regressions (Fawcett and Niculescu-Mizil 2007).
+        They are the blocks of isotonic regressions (Fawcett and Niculescu-Mizil 2007).
         """
         from scipy.optimize import isotonic_regression
 
         negative, positive = np.diff(self.mass)
         weight = negative + positive
-        steps = np.flatnonzero(weight > 0)
-        corners = [np.array([0, len(weight)])]
-        for increasing in (True, False) if len(steps) else ():
-            share = positive[steps] / weight[steps]
-            fit = isotonic_regression(share, weights=weight[steps], increasing=increasing)
-            corners.append(steps[fit.blocks[1:-1] - 1] + 1)
-        return self.take(np.unique(np.concatenate(corners)))
+        steps, ends = np.flatnonzero(weight > 0), np.array([0, len(weight)])
+        if not len(steps):
+            return [ends, ends]
+        share = positive[steps] / weight[steps]
+        fits = (
+            isotonic_regression(share, weights=weight[steps], increasing=increasing)
+            for increasing in (False, True)
+        )
+        return [np.concatenate([[0], steps[fit.blocks[1:-1] - 1] + 1, ends[1:]]) for fit in fits]
+
+    @cached_property
+    def front(self) -> Curve:
+        """The corners whose mixtures select the most positives for any number of negatives."""
+        return self.take(self._sides[0])
+
+    @cached_property
+    def hull(self) -> Curve:
+        """The corners whose mixtures reach every attainable pair of rates."""
+        return self.take(np.union1d(*self._sides))
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,7 +66,7 @@ def _blurred(
     kept = sorted({0, len(people) - 1, *curve.position(np.array(public)).tolist()})
     for position in curve.position(np.array([*first, *stops])).tolist():
         i = min(bisect.bisect(kept, position), len(kept) - 1)
-        if np.diff(people[[kept[i - 1], position, kept[i]]]).min() >= minimum:
+        if people[kept[i - 1]] + minimum <= people[position] <= people[kept[i]] - minimum:
             kept.insert(i, position)
     at = curve.position(stops)
     spread = [np.interp(mass[at], mass[kept], side[kept]) for side in curve.mass]

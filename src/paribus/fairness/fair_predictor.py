@@ -140,11 +140,14 @@ class PathFairPredictor(Result):
                 and graph.parents(name) <= set(names)
             ],
         )
+        # Draws differ only where a discrete or an unobserved value leaves the noise uncertain.
+        certain = all(model.mechanisms[name].levels is None for name in graph.descendants(group))
+        certain &= all(name in names and not dataset[name].missing.any() for name in graph.nodes)
         worlds = model.counterfactual(
             as_table(dataset),
             do={group: baseline},
             along=along,
-            draws=DRAWS,
+            draws=1 if certain else DRAWS,
             random_state=self.random_state,
         )
         observed, would = self._amounts(dataset[outcome], worlds[outcome])

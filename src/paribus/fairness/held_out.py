@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -66,23 +66,22 @@ def cross_validate(ranking: Ranking, codes: Ints, goal: Goal, random_state: int)
     sampling, side = ranking.sampling, ranking.side
     strata = 2 * codes + side if sampling.cluster is None else side
     fold = sampling.folds(N_FOLDS, generator(random_state), strata)
-    policies = []
-    for curves in map(goal.steadied, ranking.without_each_fold(fold)):
-        policies.append({name: goal.best(curves, name) for name in CONSTRAINTS})
+    samples = [goal.steadied(curves) for curves in ranking.without_each_fold(fold)]
+    policies = {name: [goal.best(curves, name) for curves in samples] for name in CONSTRAINTS}
     # Rows between the same two thresholds are treated alike by every policy, so they are summed.
     band = np.empty(len(codes), dtype=np.intp)
     chances: dict[str, list[Floats]] = {name: [] for name in CONSTRAINTS}
     n_bands = 0
     for group, ladder in enumerate(ranking.ladders[:-1]):
         every = {
-            t for policy in policies for rules in policy.values() for t in rules[group].thresholds
+            t for folds in policies.values() for rules in folds for t in rules[group].thresholds
         }
         cuts = np.array(sorted(every - {np.inf} | {-np.inf}))
         step = np.searchsorted(cuts, ladder.scores, side="right") - 1
         band[ladder.rows] = n_bands + fold[ladder.rows] * len(cuts) + step
         n_bands += N_FOLDS * len(cuts)
         for name, collected in chances.items():
-            collected.extend(policy[name][group].chance(cuts) for policy in policies)
+            collected.extend(rules[group].chance(cuts) for rules in policies[name])
     tally, rows = Tally.of(sampling).merged(2 * band + side)
     chance = {name: np.concatenate(parts)[band[rows]] for name, parts in chances.items()}
     return HeldOut(tally, codes[rows], side[rows].astype(np.float64), chance)
@@ -110,7 +109,8 @@ def performance(
         rates = [rules[i].mean(curves[i], curves[i].rates[rate]) for i in defined]
         gaps[rate] = round(max(rates) - min(rates), 9) if rates else np.nan
     earned = held.overall(payoff.earned(held.label, held.chance[constraint]), counted)
-    low, high = np.clip(earned.limits(level), min(astuple(payoff)), max(astuple(payoff)))
+    amounts = payoff.tp, payoff.fp, payoff.fn, payoff.tn
+    low, high = np.clip(earned.limits(level), min(amounts), max(amounts))
     return Performance(
         float((gain + payoff.fn * positives + payoff.tn * negatives) / (negatives + positives)),
         gain / most if most > 0 else np.nan,

@@ -5,15 +5,17 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from paribus.data import Floats
-from paribus.errors import DataError, NotEstimable, check_choice
+from paribus.errors import DataError, check_choice
 from paribus.fairness.curves import Curve, Curves
 from paribus.fairness.metrics import CRITERIA
+from paribus.fairness.optimum import Corners, along_fronts, within_hulls
 
 CONSTRAINTS = {
     "none": "no constraint",
@@ -87,12 +89,12 @@ class Rule:
 
     def chance(self, score: Floats) -> Floats:
         """The chance that each score is selected."""
-        steps = np.array([0, *np.cumsum(self.chances[::-1])[:-1], 1])
-        return steps[np.searchsorted(self.thresholds[::-1], score, side="right")]
+        steps = np.array([0, *accumulate(self.chances[:0:-1]), 1.0])
+        return steps[np.array(self.thresholds[::-1]).searchsorted(score, side="right")]
 
     def mean(self, curve: Curve, values: Floats) -> float:
         """What the rule yields of `values`, which has one for each threshold of `curve`."""
-        return float(np.sum(values[curve.position(np.array(self.thresholds))] * self.chances))
+        return float((values[curve.position(np.array(self.thresholds))] * self.chances).sum())
 
     def steps(self) -> list[tuple[float, float]]:
         """Each threshold, falling, with the chance of selection from there up to the next."""
@@ -109,6 +111,12 @@ class Rule:
             scores = f"from {cut:.6g}" if cut > -math.inf else "below" if i else "any score"
             parts.append(scores if chance == 1 else f"{scores} with chance {chance:.3g}")
         return "; ".join(parts) or "no one"
+
+
+def _mixture(corners: Curve, chances: Floats) -> Rule:
+    used = chances > 1e-9
+    shares = chances[used] / chances[used].sum()
+    return Rule(tuple(corners.thresholds[used].tolist()), tuple(shares.tolist()))
 
 
 @dataclass(frozen=True)
@@ -137,41 +145,19 @@ class Goal:
     def _free(self, curve: Curve) -> Rule:
         gain = self.payoff.gain(curve)
         # Of thresholds that tie but for rounding, always the highest.
-        first = np.argmax(gain >= gain.max() - 1e-12 * np.ptp(gain))
+        most = gain.max()
+        first = (gain >= most - 1e-12 * (most - gain.min())).argmax()
         everyone = curve.rates["selection_rate"][first] == curve.rates["selection_rate"][-1]
         return Rule((float(curve.thresholds[-1 if everyone else first]),))
 
     def _mixtures(self, curves: Sequence[Curve], rates: Sequence[str]) -> list[Rule]:
-        """A linear programme in each corner's chance, and in the floor of each rate."""
-        from scipy.optimize import milp
-        from scipy.sparse import csc_array
-
-        hulls = [curve.hull for curve in curves]
-        sizes, k, m = [len(hull.thresholds) for hull in hulls], len(hulls), len(rates)
-        # For each group, a row holds each rate less its floor, and a last one the sum of chances.
-        corners = np.ones((sum(sizes), m + 1))
-        for j, rate in enumerate(rates):
-            corners[:, j] = np.concatenate([hull.rates[rate] for hull in hulls])
-        rows = np.repeat(np.arange(k), sizes)[:, None] + k * np.arange(m + 1)
-        starts = np.cumsum([0, *[m + 1] * len(corners), *[k] * m], dtype=np.int32)
-        # The solver's tolerances are absolute, so the rows are scaled to make them negligible.
-        entries = 1e3 * np.append(corners, -np.ones(k * m))
-        matrix = csc_array((entries, np.append(rows, np.arange(k * m)).astype(np.int32), starts))
-        low, high = 1e3 * np.repeat([[0, 1], [self.tolerance, 1]], [k * m, k], axis=1)
-        gain = np.concatenate([*map(self.payoff.gain, hulls), np.zeros(m)])
-        solution = milp(
-            -1e3 * gain / (np.abs(gain).max() or 1),
-            constraints=(matrix, low, high),
-            options={"presolve": False},
-        )
-        if not solution.success:
-            raise NotEstimable(f"No policy was found: {solution.message} Try a tolerance.")
-        rules = []
-        for hull, chances in zip(hulls, np.split(solution.x, np.cumsum(sizes)), strict=False):
-            used = chances > 1e-9
-            shares = chances[used] / chances[used].sum()
-            rules.append(Rule(tuple(hull.thresholds[used].tolist()), tuple(shares.tolist())))
-        return rules
+        one = len(rates) == 1
+        hulls = [curve.front if one else curve.hull for curve in curves]
+        groups = [
+            Corners(np.array([h.rates[r] for r in rates]), self.payoff.gain(h)) for h in hulls
+        ]
+        solve = along_fronts if one else within_hulls
+        return list(map(_mixture, hulls, solve(groups, self.tolerance)))
 
     def _plain(self, curves: Sequence[Curve], rates: Sequence[str]) -> list[Rule]:
         """One threshold a group: try windows of rates, taking each group's best in each."""

@@ -10,7 +10,7 @@ import numpy as np
 from paribus.data import Dataset, Floats, Mask, open_table
 from paribus.errors import DataError, GraphError, NotEstimable, listing
 from paribus.results import recorded
-from paribus.structural.mechanisms import Array, Mechanism, Modified, label_array
+from paribus.structural.mechanisms import Additive, Array, Mechanism, Modified, label_array
 from paribus.structural.support import require_support
 from paribus.structural.worlds import Counterfactuals
 
@@ -81,11 +81,26 @@ def counterfactual(
     if incomplete.any():
         _infer(model, observed, missing, incomplete, needed, actual, draws, random_state)
     noise = {
-        name: model.mechanisms[name].abduct(
-            actual, actual[name], model.stream(name, random_state, 1)
-        )
+        name: mechanism.abduct(actual, actual[name], model.stream(name, random_state, 1))
         for name in abducted
+        if not isinstance(mechanism := model.mechanisms[name], Additive) or name in moved
     }
+
+    def rerun(name: str, seen: Mapping[str, Array]) -> Array:
+        """A node that was not acted on. Units whose parents are unchanged keep their value."""
+        mechanism, own = model.mechanisms[name], actual[name]
+        rows = np.logical_or.reduce([seen[p] != actual[p] for p in seen], initial=False)
+        if not rows.any():
+            return own
+        if name in noise:
+            kept = noise[name][rows]
+        else:  # Additive noise needs no draws, so it is found only for the units that need it.
+            was = {p: actual[p][rows] for p in seen}
+            kept = mechanism.abduct(was, own[rows], model.stream(name, random_state, 1))
+        new = mechanism.apply({p: seen[p][rows] for p in seen}, kept)
+        values = own.astype(np.result_type(own, new))
+        values[rows] = new
+        return values
 
     def run(world: StructuralModel, otherwise: Mapping[str, Array] | None) -> dict[str, Array]:
         values = dict(actual)
@@ -95,14 +110,13 @@ def counterfactual(
                 p: values[p] if otherwise is None or (p, name) in (edges or ()) else otherwise[p]
                 for p in mechanism.parents
             }
-            if not _keeps_noise(mechanism, model.mechanisms[name]):
+            if mechanism is model.mechanisms[name]:
+                values[name] = rerun(name, seen)
+            elif _keeps_noise(mechanism, model.mechanisms[name]):
+                values[name] = mechanism.apply(seen, noise[name])
+            else:
                 fresh = mechanism.noise(model.stream(name, random_state, 2), n * draws)
                 values[name] = mechanism.apply(seen, fresh)
-                continue
-            values[name] = mechanism.apply(seen, noise[name])
-            if mechanism is model.mechanisms[name]:  # Untouched units keep their value exactly.
-                same = np.logical_and.reduce([seen[p] == actual[p] for p in seen], initial=True)
-                values[name] = np.where(same, actual[name], values[name])
         whole = {name: observed[name] for name in observed if not missing[name].any()}
         require_support(world, whole | {name: column[:n] for name, column in values.items()})
         return values
@@ -182,7 +196,7 @@ def _read(
     for name, mechanism in model.mechanisms.items():
         column = dataset.columns.get(name)
         missing[name] = np.ones(len(dataset), dtype=bool) if column is None else column.missing
-        if column is None or not column.labels:
+        if column is None or missing[name].all():
             observed[name] = label_array(mechanism.levels or [0.0])[np.zeros(len(dataset), int)]
         elif mechanism.levels is None and column.levels is None:
             observed[name] = np.nan_to_num(column.values)

@@ -111,6 +111,20 @@ def _features(schema: Schema, columns: Sequence[Array]) -> Features:
     return Features(np.array(coded, dtype=np.float64).T, schema)
 
 
+def _predicted(predictors: Sequence[Predictor], features: Features) -> Floats:
+    """Each predictor's values, computed once for rows that repeat, as a unit's draws mostly do."""
+    rows = features.matrix
+    with serial_blas():
+        key = rows @ np.cos(np.arange(rows.shape[1]))
+    distinct, cell = np.unique(key, return_inverse=True)
+    chosen = np.empty(len(distinct), dtype=np.intp)
+    chosen[cell] = np.arange(len(rows))
+    if not np.array_equal(rows[chosen][cell], rows):  # Different rows share a key.
+        chosen = cell = np.arange(len(rows))
+    once = Features(rows[chosen], features.schema)
+    return np.array([predictor.predict(once, None)[cell] for predictor in predictors])
+
+
 @dataclass(frozen=True, eq=False)
 class LearnedMean:
     """A node's mean, as a function of its parents' values."""
@@ -119,7 +133,7 @@ class LearnedMean:
     predictor: Predictor
 
     def __call__(self, *columns: Array) -> Floats:
-        return self.predictor.predict(_features(self.schema, columns), None)
+        return np.asarray(_predicted([self.predictor], _features(self.schema, columns))[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +145,7 @@ class LearnedChances:
 
     def __call__(self, *columns: Array) -> Floats:
         features = _features(self.schema, columns)
-        each = np.clip([p.predict(features, None) for p in self.predictors], 1e-9, 1 - 1e-9)
+        each = np.clip(_predicted(self.predictors, features), 1e-9, 1 - 1e-9)
         each = np.array([1 - each[0], each[0]]) if len(each) == 1 else each
         return np.asarray(each / each.sum(axis=0))
 
