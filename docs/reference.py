@@ -31,7 +31,7 @@ TOPICS = {
 }
 # How results describe themselves to the renderers, and the working that they keep for that.
 _INSIDE = {
-    *("sections", "facts", "figures", "title", "answer", "evidence", "diagnostics"),
+    *("sections", "facts", "figures", "title", "opening", "evidence", "diagnostics"),
     *("no_single_number", "arguments", "analysis", "planned", "question", "stages", "study"),
 }
 

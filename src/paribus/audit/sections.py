@@ -11,6 +11,7 @@ from paribus.audit.interview import QUESTIONS
 from paribus.audit.pathways import MECHANISMS, Pathway
 from paribus.audit.result import DatasetAudit
 from paribus.results import Block, Bullets, Check, Code, Section, Table, Text, percent
+from paribus.results.phrases import capital, counted
 
 _MOST_LISTED = 40
 _DATA = "What was done to the data"
@@ -20,14 +21,6 @@ _MEANING = {
     "presentation": "how the condition looks",
     "annotation": "how the condition is labelled",
 }
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 def _criterion(audit: DatasetAudit) -> str:
@@ -50,7 +43,7 @@ def _answer(audit: DatasetAudit) -> Section:
         blocks.append(Text(f"{_criterion(audit)} {audit.advice.summary}", not audit.contradictions))
     if audit.extent is None:
         return Section("Answer", [*blocks, Text("No data were examined.")])
-    made = _count(len(audit.findings), "examination")
+    made = counted(len(audit.findings), "examination")
     if not audit.findings:
         said = "No attribute was recorded, so the data could not be examined."
     elif audit.alarms:
@@ -74,7 +67,7 @@ def _answer(audit: DatasetAudit) -> Section:
             Text(f"The advice ignores {names}, which the graph does not mark [sensitive].")
         )
     if unread := len(audit.extent.unreadable):
-        blocks.append(Text(f"Left out, and listed below: {_count(unread, 'unreadable image')}."))
+        blocks.append(Text(f"Left out, and listed below: {counted(unread, 'unreadable image')}."))
     if not audit.graph_given:
         blocks.append(
             Text(
@@ -86,7 +79,7 @@ def _answer(audit: DatasetAudit) -> Section:
 
 
 def _pathway(pathway: Pathway) -> str:
-    return " ".join([f"{_capital(str(pathway))}.", *pathway.reasons])
+    return " ".join([f"{capital(str(pathway))}.", *pathway.reasons])
 
 
 def _pathways(audit: DatasetAudit) -> Section:
@@ -105,7 +98,7 @@ def _pathways(audit: DatasetAudit) -> Section:
         meaning = (f"{name} is a difference in {_MEANING[name]}" for name in present)
         blocks += [
             Bullets(listed + [f"{more:,} more are in the result's pathways."] * (more > 0)),
-            Text(_capital("; ".join(meaning)) + "."),
+            Text(capital("; ".join(meaning)) + "."),
         ]
     else:
         blocks.append(Text("No open path leads from an attribute to the disease or its label."))
@@ -143,7 +136,7 @@ def _advice(audit: DatasetAudit) -> list[Section]:
     blocks: list[Block] = []
     for each in advice.guidance:
         items = [f"Measure: {each.measure}", f"Do: {each.do}", f"Avoid: {each.avoid}"]
-        blocks += [Text(f"{_capital(each.case)}:"), Bullets(items)]
+        blocks += [Text(f"{capital(each.case)}:"), Bullets(items)]
     order = ("recommended", "valid", "baseline", "undecided", "futile", "harmful")
     ranked = sorted(advice.remedies, key=lambda remedy: order.index(remedy.status))
     names: dict[str, list[str]] = {}
@@ -153,9 +146,9 @@ def _advice(audit: DatasetAudit) -> list[Section]:
         reasons.setdefault((remedy.status, remedy.reason), []).append(REMEDIES[remedy.name])
     blocks += [
         Text("The remedies that `paribus audit remedy` can fit:"),
-        Bullets([f"{_capital(status)}: {', '.join(each)}." for status, each in names.items()]),
+        Bullets([f"{capital(status)}: {', '.join(each)}." for status, each in names.items()]),
     ]
-    why = [f"{_capital(joined(each))}: {status}. {r}" for (status, r), each in reasons.items()]
+    why = [f"{capital(joined(each))}: {status}. {r}" for (status, r), each in reasons.items()]
     return [
         Section("Metrics and remedies", blocks),
         Section("Why each remedy is valid or not", [Bullets(why)], detail=True),
@@ -224,8 +217,8 @@ def _evidence(audit: DatasetAudit) -> list[Section]:
 def _basis(audit: DatasetAudit) -> list[Section]:
     blocks: list[Block] = []
     if (extent := audit.extent) is not None:
-        said = _count(extent.rows, "row")
-        said += "" if extent.patients is None else f" of {_count(extent.patients, 'patient')}"
+        said = counted(extent.rows, "row")
+        said += "" if extent.patients is None else f" of {counted(extent.patients, 'patient')}"
         said += f"{', weighted' * extent.weighted}. A case is a row with {extent.event}."
         said += f" {extent.relabelled:,} have a reference label." * (extent.relabelled > 0)
         said += f" Each has {extent.features}." if extent.features else ""

@@ -26,6 +26,7 @@ def embed(
     batch_size: Annotated[int | None, option("Images that are embedded together.", "N")] = None,
     device: auditing.Device = None,
     n_jobs: options.Jobs = None,
+    report: options.Report = None,
     json: options.Json = False,
 ) -> None:
     """Embed a table's images once, for other commands to take as --embeddings.
@@ -36,7 +37,7 @@ def embed(
     from paribus.audit.images.embeddings import check_ending
 
     check_ending(output)
-    options.check_outputs([output], [data])
+    options.check_outputs([output, report], [data])
     embedded = embed_images(
         data,
         images=images,
@@ -50,4 +51,4 @@ def embed(
         n_jobs=n_jobs,
     )
     embedded.write(output)
-    options.emit(embedded, None, json)
+    options.emit(embedded, report, json)

@@ -87,7 +87,7 @@ def proxies(
     report: o.Report = None,
     json: o.Json = False,
 ) -> None:
-    """Which features, alone or together, stand in for the attribute."""
+    """Which features, alone or together, stand in for the group."""
     from paribus.fairness import find_proxies
 
     check_outputs([report], [data])
@@ -129,7 +129,7 @@ def counterfactual(
     report: o.Report = None,
     json: o.Json = False,
 ) -> None:
-    """Would a prediction have differed, had the person's group?"""
+    """Would a prediction have differed, had the person been in another group?"""
     from paribus.fairness import counterfactual_fairness
 
     check_outputs([report], [data, graph])

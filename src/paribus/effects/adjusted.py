@@ -12,9 +12,9 @@ from paribus.effects.methods import METHODS
 from paribus.effects.overlap import assess
 from paribus.effects.question import Question
 from paribus.effects.study import Study
-from paribus.effects.wording import names
 from paribus.errors import DataError
 from paribus.learning.cells import MIN_CELL
+from paribus.results.phrases import names
 from paribus.runtime.threads import serial_blas
 
 ARGUMENTS = ("target", "by", "covariates", "benchmark", "negative_control", "placebo", "stability")

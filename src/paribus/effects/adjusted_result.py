@@ -135,7 +135,7 @@ class AdjustedEffect(Effect):
             "Read them from .contrasts, or name two arms with treated= and control=."
         )
 
-    def answer(self) -> Sequence[Block]:
+    def opening(self) -> Sequence[Block]:
         study, arms, scale = self.analysis.study, self._arms, self.question.scale
         outcome = study.outcome
         if self.value is not None:

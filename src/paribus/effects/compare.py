@@ -76,7 +76,7 @@ class MethodComparison(Result):
         chart = exhibits.forest_plot(rows, study, "Each method's answer.", [_RAW, _EXPERIMENT])
         if self.experiment is not None:
             rule = Rule(
-                x=exhibits.shown(truth, study.outcome, question.scale), label="experiment", series=1
+                x=exhibits.shown(truth, study.outcome, question.scale), label="Experiment", series=1
             )
             chart = replace(
                 chart, panels=[replace(p, marks=[*p.marks, rule]) for p in chart.panels]
@@ -114,6 +114,9 @@ class MethodComparison(Result):
             "estimates": self.estimates,
             "refusals": self.refusals,
             "experiment": experiment,
+            "level": self.study.question.level,
+            "treatment": self.study.question.treatment,
+            "outcome": self.study.question.outcome,
             "target": self.study.question.target,
             "scale": self.study.question.scale,
             "adjusted_for": self.plan.covariates,

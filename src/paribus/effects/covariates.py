@@ -7,9 +7,10 @@ from typing import Any
 
 from paribus.data import Dataset
 from paribus.effects.question import Question
-from paribus.effects.wording import adjustment_assumptions, names
+from paribus.effects.wording import adjustment_assumptions
 from paribus.errors import DataError, NotIdentifiable
 from paribus.graphs import Graph
+from paribus.results.phrases import names
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,7 @@ from paribus.results import (
     span,
 )
 from paribus.results.charts import ChartMark
+from paribus.results.phrases import capital
 from paribus.stats.estimate import Estimate, joint_p_value, simultaneous_level
 from paribus.stats.wording import coverage, p_text
 
@@ -102,7 +103,7 @@ class DoseResponse(Effect):
             "one slope with method='dml'."
         )
 
-    def answer(self) -> Sequence[Block]:
+    def opening(self) -> Sequence[Block]:
         question, outcome, doses, values = self.question, self.outcome, self.doses, self.values
         name, (low, high), p = question.treatment, self.band, self.flat_p_value
         shape = (
@@ -134,13 +135,13 @@ class DoseResponse(Effect):
             for i in sorted({round(k * (len(doses) - 1) / 8) for k in range(9)})
         ]
         label = f"{coverage(question.level)} band"
-        quantity = outcome.quantity.removeprefix("the ")
+        quantity = capital(outcome.quantity.removeprefix("the "))
         on = ~np.isin(doses, list(self.curve.apart))
         factor, unit = (100, " (%)") if outcome.binary else (1, "")
         values, low, high = factor * values, factor * low, factor * high
         marks: list[ChartMark] = [
             Band(doses[on], low[on], high[on], label),
-            Line(doses[on], values[on], "estimate"),
+            Line(doses[on], values[on], "Estimate"),
             *(Line([doses[i]] * 2, [low[i], high[i]]) for i in np.flatnonzero(~on)),
             Points(doses[~on], values[~on]),
         ]
@@ -189,7 +190,7 @@ class DoseSlope(Effect):
     straight_p_value: float
     sensitivity: Sensitivity | None
 
-    def answer(self) -> Sequence[Block]:
+    def opening(self) -> Sequence[Block]:
         name = self.question.treatment
         lead = f"If the response is a straight line, raising {name} by {self.step:g} "
         bent = " The data show that it is not: see the checks." * (self.straight_p_value < 0.05)

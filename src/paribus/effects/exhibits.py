@@ -13,7 +13,6 @@ from paribus.effects.question import Question
 from paribus.effects.roles import Outcome
 from paribus.effects.scores import contrast
 from paribus.effects.study import Study
-from paribus.effects.wording import names
 from paribus.learning.cells import MIN_CELL
 from paribus.results import (
     Bars,
@@ -31,6 +30,7 @@ from paribus.results import (
     percent,
     span,
 )
+from paribus.results.phrases import names
 from paribus.stats.estimate import Estimate
 from paribus.stats.wording import coverage, enough_digits
 
@@ -98,7 +98,8 @@ def effects_exhibits(
 ) -> tuple[Table, Chart]:
     """Effects in a table and in a forest plot."""
     rows = {name: (effect.estimate, effect.interval) for name, effect in effects.items()}
-    return effects_table(first, rows, subject, caption), forest_plot(rows, subject, caption)
+    chart = forest_plot(rows, subject, caption, muted=["Raw comparison"])
+    return effects_table(first, rows, subject, caption), chart
 
 
 def graph_section(question: Question, covariates: Sequence[str]) -> list[Section]:
@@ -229,7 +230,7 @@ def overlap_chart(analysis: Analysis, pair: tuple[int, int]) -> Chart:
         shares = np.histogram(propensity, edges, weights=mass / mass.sum())[0]
         middles = (edges[1:] + edges[:-1]) / 2
         marks.append(
-            Bars(middles, sign * shares, 0.9 * edges[1], f"had {study.arms.say(arm)}", series)
+            Bars(middles, sign * shares, 0.9 * edges[1], f"Had {study.arms.say(arm)}", series)
         )
     x_label = f"Chance of {study.arms.say(pair[0])}, given the covariates"
     return Chart(
@@ -242,8 +243,8 @@ def balance_chart(entries: list[Balance]) -> Chart:
     worst = entries[:MAX_BALANCE_ROWS]
     y = np.arange(len(worst))
     marks = [
-        Points([entry.before for entry in worst], y, "raw", -1, hollow=True),
-        Points([entry.after for entry in worst], y, "adjusted"),
+        Points([entry.before for entry in worst], y, "Raw", -1, hollow=True),
+        Points([entry.after for entry in worst], y, "Adjusted"),
     ]
     panel = Panel(
         [Rule(x=-BALANCED), Rule(x=BALANCED), *marks],

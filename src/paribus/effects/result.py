@@ -36,8 +36,8 @@ class Effect(Result):
     n_training_rows: int | None = None
 
     @abstractmethod
-    def answer(self) -> Sequence[Block]:
-        """The answer, led by one sentence."""
+    def opening(self) -> Sequence[Block]:
+        """The first section, led by the answer in one sentence."""
 
     @property
     @abstractmethod
@@ -91,7 +91,7 @@ class Effect(Result):
 
     def sections(self) -> Sequence[Section]:
         return [
-            Section("Answer", self.answer()),
+            Section("Answer", self.opening()),
             *self.evidence(),
             Section("Checks", [*self.checks, *self.diagnostics()]),
             Section("What this rests on", [Bullets(self.assumptions)]),
@@ -112,7 +112,7 @@ class Effect(Result):
             "method": self.method,
             "reason": self.reason,
             "adjusted_for": self.adjusted_for,
-            "answer": next(block.text for block in self.answer() if isinstance(block, Text)),
+            "answer": next(block.text for block in self.opening() if isinstance(block, Text)),
             "checks": self.checks,
             "assumptions": self.assumptions,
             "n_units": extent.n_units,

@@ -119,19 +119,22 @@ class Sensitivity:
         names = ("robustness_value", "robustness_value_interval", "e_value", "e_value_interval")
         return {name: getattr(self, name) for name in names}
 
-    def check(self, benchmarks: tuple[Benchmark, ...] = ()) -> Check:
-        finding = (
+    def finding(self, between: str, what: str) -> str:
+        """`between` names the two things that the cause would move, and `what` the estimate."""
+        said = (
             f"An unmeasured cause that explained {percent(self.robustness_value)} of the remaining "
-            "variation in both treatment and outcome could bring the estimate to no effect"
+            f"variation in both {between} could bring {what} to no effect"
         )
-        if self.robustness_value_interval > 0:
-            finding += (
-                f", and {percent(self.robustness_value_interval)} could bring its interval there. "
-                f"The E-value is {number(self.e_value, 3)} ({number(self.e_value_interval, 3)} for "
-                "the interval)."
-            )
-        else:
-            finding += f"; the interval is there already. The E-value is {number(self.e_value, 3)}."
+        e_value = f"The E-value is {number(self.e_value, 3)}"
+        if not self.robustness_value_interval > 0:
+            return f"{said}; the interval is there already. {e_value}."
+        return (
+            f"{said}, and {percent(self.robustness_value_interval)} could bring its interval "
+            f"there. {e_value} ({number(self.e_value_interval, 3)} for the interval)."
+        )
+
+    def check(self, benchmarks: tuple[Benchmark, ...] = ()) -> Check:
+        finding = self.finding("treatment and outcome", "the estimate")
         fatal = [
             b.covariate
             for b in benchmarks
@@ -152,7 +155,7 @@ class Sensitivity:
         worst = np.array([[self.bounds(y, t)[side] for t in grid] for y in grid])
         points = [
             Points(
-                [100 * b.treatment_share], [100 * b.outcome_share], f"as strong as {b.covariate}", k
+                [100 * b.treatment_share], [100 * b.outcome_share], f"As strong as {b.covariate}", k
             )
             for k, b in zip((0, 2, 3, 4, 5, 6, 7), benchmarks, strict=False)
         ]

@@ -5,20 +5,10 @@ from collections.abc import Sequence
 from paribus.data import Dataset
 from paribus.effects.question import Question
 from paribus.effects.roles import Outcome
-from paribus.errors import listing
 from paribus.results import number, span
+from paribus.results.phrases import GRAPH_IS_RIGHT, independence, names
 from paribus.stats.estimate import Estimate
 from paribus.stats.wording import coverage, enough_digits
-
-
-def names(items: Sequence[str], last: str = "and") -> str:
-    """Names in running text, without quotes."""
-    return listing(map(_Bare, items), limit=12, last=last)
-
-
-class _Bare(str):
-    def __repr__(self) -> str:
-        return str(self)
 
 
 def everyone(question: Question) -> str:
@@ -63,7 +53,7 @@ def adjustment_assumptions(
         apart = f"Apart from {names(covariates)}, nothing" if covariates else "Nothing"
         said = [f"{apart} affects both {treatment} and {outcome}. No data can confirm this."]
     if question.graph is not None:
-        said.insert(0, "The graph is right, above all in the arrows that it leaves out.")
+        said.insert(0, GRAPH_IS_RIGHT)
     elif covariates:
         said.append(f"None of the covariates is itself affected by {treatment}.")
     gaps = [name for name in covariates if dataset[name].missing.any()]
@@ -78,8 +68,4 @@ def adjustment_assumptions(
             f"recorded {outcome} fared like those with one. The others are weighted or modelled "
             "to stand in for them."
         )
-    if dataset.sampling.cluster is None:
-        said.append("Units are independent, and one unit's treatment does not affect another.")
-    else:
-        said.append("Clusters are independent, and treatment in one does not affect another.")
-    return said
+    return [*said, independence(clustered=dataset.sampling.cluster is not None)]

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from paribus.effects.wording import names
 from paribus.errors import DataError, NotEstimable
 from paribus.fairness.roles import (
     Roles,
@@ -29,6 +28,7 @@ from paribus.results import (
     number,
     percent,
 )
+from paribus.results.phrases import names
 from paribus.stats.estimate import Estimate
 from paribus.stats.wording import coverage
 
@@ -190,4 +190,4 @@ class Decomposition(Result):
             facts["verdict"] = self.verdict
             facts["unfair_share"] = self.unfair_share if sure_sign(self.total) else None
         roles = {"mediators": self.roles.mediators, "confounders": self.roles.confounders}
-        return facts | roles
+        return facts | roles | {"level": self.total.level}

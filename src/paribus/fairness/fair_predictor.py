@@ -11,7 +11,7 @@ import numpy as np
 
 from paribus.data import Column, Dataset, Features, Floats, Label, Schema, open_table
 from paribus.data.sampling import generator
-from paribus.errors import DataError, GraphError, NotEstimable, listing
+from paribus.errors import DataError, GraphError, NotEstimable
 from paribus.fairness import wording
 from paribus.fairness.marks import not_fair
 from paribus.fairness.outcomes import as_table
@@ -20,6 +20,7 @@ from paribus.graphs import Graph, as_graph
 from paribus.learning import CrossFitter
 from paribus.learning.task import Predictor
 from paribus.results import Bullets, Result, Section, Table, Text, number, recorded
+from paribus.results.phrases import names
 from paribus.structural import StructuralModel
 from paribus.structural.mechanisms import label_array
 
@@ -116,8 +117,8 @@ class PathFairPredictor(Result):
         )
         graph = model.graph
         graph.require_columns(source.names)
-        names = [name for name in graph.nodes if name in source.names]
-        dataset = Dataset.load(source, names, **design).complete(group, outcome).unfolded()
+        nodes = [name for name in graph.nodes if name in source.names]
+        dataset = Dataset.load(source, nodes, **design).complete(group, outcome).unfolded()
         column, sampling = dataset[group], dataset.sampling
         largest = int(sums(column.codes, sampling.mass).argmax())
         baseline = column.labels[
@@ -125,7 +126,7 @@ class PathFairPredictor(Result):
         ]
         along = not_fair(graph, group, [outcome])
         tainted = {name for _, name in along}
-        causes = sorted(graph.ancestors(outcome) & set(names) - {group})
+        causes = sorted(graph.ancestors(outcome) & set(nodes) - {group})
         fair_use = any(
             (group, name) in graph.directed_edges - along for name in tainted | {outcome}
         )
@@ -137,12 +138,12 @@ class PathFairPredictor(Result):
                 for name in causes
                 if name in tainted
                 and model.mechanisms[name].levels is None
-                and graph.parents(name) <= set(names)
+                and graph.parents(name) <= set(nodes)
             ],
         )
         # Draws differ only where a discrete or an unobserved value leaves the noise uncertain.
         certain = all(model.mechanisms[name].levels is None for name in graph.descendants(group))
-        certain &= all(name in names and not dataset[name].missing.any() for name in graph.nodes)
+        certain &= all(name in nodes and not dataset[name].missing.any() for name in graph.nodes)
         worlds = model.counterfactual(
             as_table(dataset),
             do={group: baseline},
@@ -202,7 +203,7 @@ class PathFairPredictor(Result):
 
     def sections(self) -> Sequence[Section]:
         if not (facts := self._facts):
-            return [Section("The predictor", [Text("Not fitted yet. Call fit(data).")])]
+            return [Section("Answer", [Text("Not fitted yet. Call fit(data).")])]
         lead = (
             f"It predicts {self.outcome} as if everyone had {self.group} = {facts['baseline']} "
             f"along every path not marked fair. Against the outcome as it is, its held-out error "
@@ -216,10 +217,10 @@ class PathFairPredictor(Result):
         }
         table = Table(
             ["Use", "Variables"],
-            [[use, listing(facts[key], limit=30)] for key, use in uses.items()],
+            [[use, names(facts[key], limit=30)] for key, use in uses.items()],
         )
         return [
-            Section("The predictor", [Text(lead, lead=True), table]),
+            Section("Answer", [Text(lead, lead=True), table]),
             Section("What this rests on", [Bullets(facts["notes"]), self.graph.diagram()]),
         ]
 

@@ -75,7 +75,7 @@ class Feedback(Result):
                 Line(self.rounds, 100 * course.believed[:, i], self.districts[i], series),
                 Rule(y=100 * float(self.true_shares[i])),
             ]
-        marks.append(Line([0, 0], [0, 100], series=-1))  # both panels on the same scale
+        marks.append(Band([0, 0], [0, 0], [100, 100]))  # unseen; it puts both panels on one scale
         return Panel(marks, "Round", "Apparent share of incidents (%)", heading)
 
     def sections(self) -> Sequence[Section]:

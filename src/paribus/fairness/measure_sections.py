@@ -124,7 +124,7 @@ def _view(result: Fairness, heading: str, about: str, names: list[str]) -> Itera
     for table in tables:
         if len(table.columns) == 1:
             blocks.extend(_tables(table, names, result.level))
-    panels = [wording.metric_panel(drawn, n, result.level, i) for i, n in enumerate(names[:3])]
+    panels = [wording.metric_panel(drawn, name, result.level) for name in names[:3]]
     yield Section(heading, [*blocks, Chart(panels, f"{heading}, by group.")])
 
 

@@ -84,8 +84,8 @@ class Proxies(Result):
     def sections(self) -> Sequence[Section]:
         whole, rest, found = self.together, self.remainder, self.proxies
         lead = (
-            f"Together the features tell {whole.group!r} from the others with an AUC of "
-            f"{whole.auc:.3f}. "
+            f"Together the features tell {self.attribute} = {whole.group} from the others with an "
+            f"AUC of {whole.auc:.3f}. "
         )
         if found:
             lead += (
@@ -95,7 +95,7 @@ class Proxies(Result):
             lead += "No single feature or pair stands out as a proxy."
         if rest is not None:
             lead += f" With every proxy dropped, the other features still reach {rest.auc:.3f}."
-        listed = [("all features", whole)] + ([("all but the proxies", rest)] if rest else [])
+        listed = [("All features", whole)] + ([("All but the proxies", rest)] if rest else [])
         listed += [
             (" with ".join(p.features), p) for p in (*self.pairs[:5], *self.alone[:N_LISTED])
         ]

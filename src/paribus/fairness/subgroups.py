@@ -112,7 +112,7 @@ class WeakSubgroups(Result):
         return [Section("Answer", blocks), Section("What this rests on", [Bullets(self.notes)])]
 
     def facts(self) -> dict[str, Any]:
-        return {"metric": self.metric, "candidates": self.candidates, "notes": self.notes}
+        return {name: getattr(self, name) for name in ("metric", "candidates", "level", "notes")}
 
 
 @dataclass(frozen=True)

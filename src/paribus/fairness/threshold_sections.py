@@ -64,9 +64,7 @@ def _held_out(policy: ThresholdPolicy) -> Iterator[Block]:
     ]
     if rows:
         yield Table(["Rate", "Verdict", "Deciding pair", "Gap"], rows)
-    panels = [
-        wording.metric_panel(policy.held_out, n, policy.level, i) for i, n in enumerate(names)
-    ]
+    panels = [wording.metric_panel(policy.held_out, name, policy.level) for name in names]
     yield Chart(panels, "Held-out rates in each group.")
 
 

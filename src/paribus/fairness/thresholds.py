@@ -203,6 +203,7 @@ class ThresholdPolicy(Result):
             "reference": self.reference,
             "changes": wording.metric_facts(self.changes, self.level),
             "alternatives": self.alternatives,
+            "level": self.level,
             "notes": self.notes,
         }
 

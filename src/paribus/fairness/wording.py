@@ -11,13 +11,13 @@ from paribus.fairness.intervals import Readings
 from paribus.fairness.metrics import METRICS, title
 from paribus.fairness.verdicts import Breakdown
 from paribus.results import Intervals, Panel, Rule, Table, number
+from paribus.results.phrases import capital
 
 MAX_ROWS = 40
 
 
 def sentence(text: str) -> str:
-    text = text.replace("_", " ")
-    return text[:1].upper() + text[1:]
+    return capital(text.replace("_", " "))
 
 
 def figure(value: float, low: float, high: float, *, share: bool = True) -> str:
@@ -61,15 +61,14 @@ def metric_table(table: Breakdown, names: Sequence[str], level: float) -> Table:
     )
 
 
-def metric_panel(table: Breakdown, name: str, level: float, series: int = 0) -> Panel:
+def metric_panel(table: Breakdown, name: str, level: float) -> Panel:
     rows, readings = largest(table), table.readings[name]
     low, high = readings.limits(level)
-    marks = Intervals(
-        readings.estimate[rows], low[rows], high[rows], range(len(rows)), series=series
-    )
+    marks = Intervals(readings.estimate[rows], low[rows], high[rows], range(len(rows)))
     # On an axis that does not reach zero, a trifling gap in a rate would fill the panel.
     origin = [Rule(x=0)] * (readings.kind == "share")
-    return Panel([marks, *origin], title=sentence(title(name)), rows=[table.name(i) for i in rows])
+    labels = [table.name(i) for i in rows]
+    return Panel([marks, *origin], sentence(title(name)), " & ".join(table.columns), rows=labels)
 
 
 def metric_facts(table: Breakdown, level: float) -> list[dict[str, object]]:

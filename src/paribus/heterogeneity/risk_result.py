@@ -12,7 +12,6 @@ import numpy as np
 
 from paribus.data import Floats, Label, Schema
 from paribus.effects.reproduce import data_section, reproduce_section
-from paribus.effects.wording import names
 from paribus.heterogeneity.inputs import by_row, write_rows
 from paribus.heterogeneity.learners import Effects
 from paribus.heterogeneity.planning import Planned
@@ -30,6 +29,7 @@ from paribus.results import (
     number,
     span,
 )
+from paribus.results.phrases import names
 from paribus.stats.estimate import Estimate
 from paribus.stats.wording import coverage
 

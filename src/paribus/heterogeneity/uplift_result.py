@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from paribus.data import Floats, Label, Schema
 from paribus.data.sampling import generator
 from paribus.effects.reproduce import data_section, reproduce_section
-from paribus.effects.wording import change, names
+from paribus.effects.wording import change
 from paribus.heterogeneity.budget import recommend_in_batches
 from paribus.heterogeneity.curves import Curve, Ranking
 from paribus.heterogeneity.evidence import Heterogeneity
@@ -39,6 +39,7 @@ from paribus.results import (
     percent,
     span,
 )
+from paribus.results.phrases import names
 from paribus.stats.estimate import Estimate
 from paribus.stats.wording import coverage, p_text
 
@@ -201,8 +202,11 @@ class Uplift(Result):
                 found = [term for term, direction in terms.items() if direction == sign]
                 if found:
                     averages.append(f"The effect of {contrast} is {word} with {names(found)}.")
+        answer: list[Block] = [Text(self.answer, lead=True), Bullets(averages)]
+        if not any(arm.ranking.autoc.std_error for arm in self.arms):  # There are no curves.
+            answer.append(self._average_chart())
         return [
-            Section("Answer", [Text(self.answer, lead=True), Bullets(averages)]),
+            Section("Answer", answer),
             Section("Whom to treat", self._policy_blocks()),
             *(
                 Section(f"Ranking by {arm.contrast}", self._ranking_blocks(arm))
@@ -256,6 +260,11 @@ class Uplift(Result):
             "The rules, learned from the other half.",
         )
         return [Text(f"{verdict} {terms}"), policies, rules]
+
+    def _average_chart(self) -> Chart:
+        averages = {arm.contrast: arm.average for arm in self.arms}
+        axis = f"Average effect on {self.planned.study.outcome.name}"
+        return Chart([estimates_panel(averages, axis)], "The effect over all rows.")
 
     def _treats(self, policy: Policy) -> str:
         parts = [

@@ -12,6 +12,7 @@ from paribus.identification.expression import Product
 from paribus.identification.notation import Notation
 from paribus.identification.query import Query
 from paribus.results import Bullets, Code, Result, Section, Text, recorded
+from paribus.results.phrases import GRAPH_IS_RIGHT
 
 if TYPE_CHECKING:
     from paribus.identification.distribution import InterventionalDistribution
@@ -100,7 +101,7 @@ class Estimand(Result):
         """What the formula rests on, in sentences."""
         query, selected = self.query, listing(sorted(self.query.graph.selected))
         found = [
-            "The graph is right: it leaves out no common cause, and no edge that is really there.",
+            GRAPH_IS_RIGHT,
             "Every combination of values that the formula conditions on can occur (positivity).",
             "A unit's outcome depends on its own treatment, not on that of others.",
         ]

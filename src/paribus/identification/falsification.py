@@ -116,7 +116,7 @@ class GraphCheck(Result):
         )
 
     def sections(self) -> Sequence[Section]:
-        answer: list[Block] = [Check("The graph", self.verdict, self._summary())]
+        answer: list[Block] = [Check("Fit to the data", self.verdict, self._summary())]
         if self.doubts:
             rows = [[f"{d.first} and {d.second}", f"{d.explains:,}"] for d in self.doubts]
             caption = "An edge either way, or a hidden common cause, may be missing here."
@@ -156,9 +156,11 @@ class GraphCheck(Result):
         for label, series in (("fails", 1), ("unclear", 4), ("stands", -1)):
             places = [i for i, f in enumerate(shown) if f.verdict == label]
             lengths = [shown[i].strength for i in places]
-            bars += [Bars(places, lengths, 0.7, label, series, horizontal=True)] * bool(places)
+            bars += [Bars(places, lengths, 0.7, label.title(), series, horizontal=True)] * bool(
+                places
+            )
         rows = [f"{found.statement.first} and {found.statement.second}" for found in shown]
-        return Chart([Panel(bars, "Dependence where the graph implies none", rows=rows)])
+        return Chart([Panel(bars, "Dependence that the graph rules out", rows=rows)])
 
     def facts(self) -> dict[str, Any]:
         return {

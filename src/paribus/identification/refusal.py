@@ -13,6 +13,7 @@ from paribus.identification import remedies
 from paribus.identification.query import Query
 from paribus.identification.strategies import Obstacle
 from paribus.results import Bullets, Result, Section, Text
+from paribus.results.phrases import capital
 
 _MOST_EDGES = 10
 
@@ -124,9 +125,7 @@ class Refusal(Result):
         )
         return [
             Section("Answer", [Text(self.verdict, lead=True), diagram]),
-            Section(
-                "What would help", [Bullets([f"{r[0].upper()}{r[1:]}." for r in self.remedies])]
-            ),
+            Section("What would help", [Bullets([f"{capital(r)}." for r in self.remedies])]),
         ]
 
     def facts(self) -> dict[str, Any]:

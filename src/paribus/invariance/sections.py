@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from paribus.errors import listing
 from paribus.invariance.diagnostics import ResidualSummary
 from paribus.invariance.result import InvariantCauses
 from paribus.invariance.wording import braces
@@ -18,6 +17,7 @@ from paribus.results import (
     Text,
     span,
 )
+from paribus.results.phrases import names
 from paribus.stats.wording import coverage, enough_digits, p_cell, p_text
 
 _MOST_SETS = 8
@@ -41,10 +41,10 @@ def describe(result: InvariantCauses) -> list[Section]:
 
 
 def _answer(result: InvariantCauses) -> list[Block]:
-    outcome, level = repr(result.outcome), coverage(1 - result.alpha)
+    outcome, level = result.outcome, coverage(1 - result.alpha)
     if result.status == "causes found":
         verb = "is a direct cause" if len(result.causes) == 1 else "are direct causes"
-        lead = f"{listing(sorted(result.causes), limit=24)} {verb} of {outcome}"
+        lead = f"{names(sorted(result.causes), limit=24)} {verb} of {outcome}"
         lead += f", with {level} confidence"
         lead += " if screening kept every cause." if result.screened_out else "."
         more = (
@@ -93,7 +93,7 @@ def _predictors(result: InvariantCauses) -> Table:
     columns = ["Predictor", "Cause", "p-value"]
     if not result.confidence_sets:
         return Table(columns, rows)
-    unit = f"{result.outcome!r}" if result.event is None else "the log odds"
+    unit = result.outcome if result.event is None else "the log odds"
     errors = result.alpha * (1 if result.method == "hidden" else 2)
     caption = (
         f"Coefficients are the change in {unit} for one unit more. Each range spans all accepted "
@@ -112,7 +112,7 @@ def _sets(result: InvariantCauses) -> list[Block]:
         )
     if result.method != "hidden":
         text += f" Of those, {braces(result.best_set)} predicts best."
-    rows = [[braces(names), p_cell(result.p_value_of(names))] for names in minimal[:_MOST_SETS]]
+    rows = [[braces(each), p_cell(result.p_value_of(each))] for each in minimal[:_MOST_SETS]]
     caption = f"The first {_MOST_SETS} of {len(minimal):,}." if len(minimal) > _MOST_SETS else ""
     return [Text(text), Table(["Smallest accepted sets", "p-value"], rows, caption)]
 
@@ -126,19 +126,21 @@ def _residuals(result: InvariantCauses) -> Chart:
         means, reach = np.array(summary.means)[shown], np.array(summary.deviations)[shown]
         if result.event is not None:
             reach = 2 * reach / np.sqrt(sizes[shown])
-        names = summary.predictors
-        title = "Given " + (", ".join(names) or "nothing")
-        if len(names) > 4:
-            everything = len(names) == len(result.predictors)
-            title = f"Given {'all' if everything else 'the best'} {len(names)} predictors"
-        mask = sum(1 << result.predictors.index(name) for name in names)
+        given = summary.predictors
+        title = "Given " + (", ".join(given) or "nothing")
+        if len(given) > 4:
+            everything = len(given) == len(result.predictors)
+            title = f"Given {'all' if everything else 'the best'} {len(given)} predictors"
+        mask = sum(1 << result.predictors.index(name) for name in given)
         tested = result.verdicts.p_values[result.verdicts.masks == mask]
         accepted = bool(len(tested) and tested[0] > result.alpha)
         if len(tested):
             title += f": {'accepted' if accepted else 'rejected'}"
         colour = 0 if accepted else 1 if len(tested) else -1
         bars = Intervals(means, means - reach, means + reach, np.arange(len(shown)), series=colour)
-        return Panel([Rule(x=0), bars], f"Residual of {result.outcome}", title=title, rows=labels)
+        width = "SD" if result.event is None else "2 SE"
+        axis = f"Residual of {result.outcome} (mean ± {width})"
+        return Panel([Rule(x=0), bars], axis, title=title, rows=labels)
 
     spread = "one standard deviation" if result.event is None else "two standard errors"
     caption = (
@@ -151,7 +153,7 @@ def _residuals(result: InvariantCauses) -> Chart:
 
 
 def _assumptions(result: InvariantCauses) -> list[str]:
-    outcome = repr(result.outcome)
+    outcome = result.outcome
     items = [f"The environment changes {outcome} only through the predictors."]
     if result.method == "hidden":
         items.append("Unobserved causes may exist, but the environment does not change them.")
@@ -169,7 +171,7 @@ def _assumptions(result: InvariantCauses) -> list[str]:
     if result.screened_out:
         items.append(
             f"Screening kept the {len(result.predictors)} predictors that bear most on {outcome} "
-            f"and left out {listing(result.screened_out)}. The guarantee is reduced by the chance "
+            f"and left out {names(result.screened_out)}. The guarantee is reduced by the chance "
             "that a cause is among those; a weak cause is the likeliest to be."
         )
     return items

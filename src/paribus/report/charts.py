@@ -22,7 +22,7 @@ def _wrapped(text: str, width: int) -> str:
 def height(panel: Panel) -> float:
     """Inches that the panel needs."""
     lines = max((_wrapped(row, ROW_LABEL_WIDTH).count("\n") for row in panel.rows), default=0)
-    body = 1.0 + (0.27 + 0.14 * lines) * len(panel.rows) if panel.rows else 2.9
+    body = 1.1 + (0.27 + 0.14 * lines) * len(panel.rows) if panel.rows else 3.0
     labelled = sum(bool(getattr(mark, "label", "")) for mark in panel.marks)
     return body + 0.3 * bool(panel.title) + 0.25 * -(-labelled // 2)
 
@@ -93,7 +93,8 @@ def draw(panel: Panel, axes: Axes) -> None:
         axes.set_xticks(range(len(panel.columns)), [_wrapped(c, width) for c in panel.columns])
     width = 38 if panel.rows else 54
     axes.set_xlabel(_wrapped(panel.x_label, width))
-    axes.set_ylabel(_wrapped(panel.y_label, 32))
+    # The label runs up the axis, which is short where there are few rows.
+    axes.set_ylabel(_wrapped(panel.y_label, min(5 + 3 * len(panel.rows), 32) if panel.rows else 32))
     legend = {_wrapped(label, 24): handle for handle, label in drawn if label}
     if legend:
         axes.legend(

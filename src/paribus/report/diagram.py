@@ -12,6 +12,7 @@ from matplotlib.path import Path
 from paribus.report.layout import FONT_POINTS, Box, Layout, Point, lay_out
 from paribus.report.style import GREY, INK, PALETTE, WIDTH
 from paribus.results import Diagram, DiagramEdge, DiagramNode
+from paribus.results.phrases import capital
 
 BLUE, VERMILION, GREEN, PURPLE, ORANGE = PALETTE[:5]
 _MARGIN = 0.1
@@ -102,12 +103,12 @@ def _key(diagram: Diagram) -> list[Artist]:
         styles = _edge_styles(edge)
         on_edges.update([s for s in _EDGES if s in styles][-1:], styles & {"hidden", "open"})
     key: list[Artist] = [
-        Patch(label=label, **_PLAIN_NODE | look)
+        Patch(label=capital(label), **_PLAIN_NODE | look)
         for style, (label, look) in _NODES.items()
         if style in on_nodes
     ]
     return key + [
-        Line2D([], [], label=label, **_PLAIN_EDGE | look)
+        Line2D([], [], label=capital(label), **_PLAIN_EDGE | look)
         for style, (label, look) in _EDGES.items()
         if style in on_edges
     ]

@@ -27,7 +27,8 @@ def plot(figures: Sequence[Figure]) -> matplotlib.figure.Figure:
         parts += figure.panels if isinstance(figure, Chart) else [figure]
     heights = [charts.height(p) if isinstance(p, Panel) else diagram.height(p) for p in parts]
     with mpl.rc_context(SETTINGS):
-        canvas = _Figure(figsize=(WIDTH, sum(heights)), layout="constrained")
+        canvas = _Figure(figsize=(WIDTH, sum(heights)))
+        canvas.set_layout_engine("constrained", h_pad=0.09)
         cells = canvas.subfigures(len(parts), 1, height_ratios=heights, squeeze=False)
         for part, cell in zip(parts, cells.flat, strict=True):
             if isinstance(part, Panel):

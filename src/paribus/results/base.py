@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from paribus.errors import DataError
-from paribus.results.blocks import Figure, Section
+from paribus.results.blocks import Check, Figure, Section, Text
 from paribus.results.provenance import Provenance
 
 if TYPE_CHECKING:
@@ -54,6 +54,14 @@ class Result(Savable, ABC):
     @abstractmethod
     def facts(self) -> dict[str, Any]:
         """The result for programs. Values may be arrays, sets, estimates and dataclasses."""
+
+    @property
+    def answer(self) -> str:
+        """The answer in a sentence or two, as printed first."""
+        for block in self.sections()[0].blocks:
+            if isinstance(block, Text | Check):
+                return block.text if isinstance(block, Text) else block.finding
+        return f"{self.title}."
 
     def figures(self) -> Sequence[Figure]:
         """The figures that `plot` draws: by default, all those of the report."""

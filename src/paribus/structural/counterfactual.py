@@ -137,7 +137,7 @@ def counterfactual(
         unseen = listing(sorted(name for name in needed if missing[name].any()))
         notes.append(f"In {incomplete.sum():,} rows, {unseen} was inferred from the other values.")
     assumptions = [
-        f"{name!r} {model.mechanisms[name].form}."
+        f"{name} {model.mechanisms[name].form}."
         for name in abducted
         if model.mechanisms[name].form and name not in do
     ]

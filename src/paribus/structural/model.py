@@ -18,6 +18,7 @@ from paribus.errors import DataError, GraphError, NotEstimable, listing, suggest
 from paribus.graphs import Graph, as_graph
 from paribus.graphs.edges import Names
 from paribus.results import Bullets, Code, Result, Section, recorded
+from paribus.results.phrases import GRAPH_IS_RIGHT
 from paribus.structural import counterfactual, exact
 from paribus.structural.mechanisms import Array, Constant, Function, Mechanism, Modified
 from paribus.structural.support import require_support
@@ -260,7 +261,7 @@ class StructuralModel(Result):
         sections = [Section("Model", [Code("\n".join(lines)), self.graph.diagram()])]
         if self.fitted:
             assumptions = [
-                "The graph is right: it leaves out no common cause, and no edge that is there.",
+                GRAPH_IS_RIGHT,
                 "Each fitted mechanism also holds for combinations of causes that the data lack.",
                 "The noise added to a number has the same distribution whatever its causes are.",
             ]

@@ -11,7 +11,19 @@ import numpy as np
 
 from paribus.data import Floats, Label
 from paribus.errors import DataError, listing, suggestion
-from paribus.results import Bars, Bullets, Chart, Line, Panel, Result, Section, Table, Text, number
+from paribus.results import (
+    Bars,
+    Block,
+    Bullets,
+    Chart,
+    Line,
+    Panel,
+    Result,
+    Section,
+    Table,
+    Text,
+    number,
+)
 from paribus.structural.mechanisms import Array
 
 if TYPE_CHECKING:
@@ -35,6 +47,10 @@ def _quantities(name: str, worlds: Sequence[Array]) -> dict[str, list[Floats]]:
         f"{name} = {label}": [np.where(np.equal(v, None), np.nan, v == label) for v in worlds]  # type: ignore[call-overload]
         for label in labels
     }
+
+
+def _subject(node: str, quantity: str) -> str:
+    return f"The mean of {node}" if quantity == node else f"The share with {quantity}"
 
 
 def _known(values: Array, mass: Floats | float) -> tuple[Floats, Floats]:
@@ -117,6 +133,9 @@ class Simulation(Result):
     def sections(self) -> Sequence[Section]:
         two = len(self.worlds) == 2
         columns = ["Mean or share", *self.worlds, *["Difference"] * two, "Simulation error"]
+        every = self._rows()
+        moved = [row for row in every if row["node"] in self.changing]
+        listed = [row for row in every if not two or row in moved or row["difference"]] or every
         rows = [
             [
                 row["quantity"],
@@ -124,18 +143,31 @@ class Simulation(Result):
                 *([number(row["difference"], signed=True)] if two else []),
                 number(row["simulation_error"], 2),
             ]
-            for row in self._rows()
+            for row in listed
         ]
         drawn = [name for name in self.sample if name in self.changing or not two][-_MOST_PANELS:]
         panels = [_panel(n, list(self.worlds), [w[n] for w in self.worlds.values()]) for n in drawn]
         caption = f"{len(next(iter(self.sample.values()))):,} simulated units."
+        caption += " The other nodes are the same in both." * (len(listed) < len(every))
         if self.model.fitted:
             caption += (
                 " The error is that of simulation alone, not of fitting; estimate_effect gives an "
                 "effect with its full interval."
             )
-        answer = Section("Answer", [Table(columns, rows, caption), *[Chart(panels)] * bool(panels)])
-        return [answer, *self.model.sections()]
+        blocks: list[Block] = [
+            Text(self._lead((moved or listed)[-1]), lead=True),
+            Table(columns, rows, caption),
+            *[Chart(panels)] * bool(panels),
+        ]
+        return [Section("Answer", blocks), *self.model.sections()]
+
+    @staticmethod
+    def _lead(row: Mapping[str, Any]) -> str:
+        means = [
+            f"{number(mean)} {'with ' * (' = ' in world)}{world}"
+            for world, mean in reversed(row["means"].items())
+        ]
+        return f"{_subject(row['node'], row['quantity'])} is {', against '.join(means)}."
 
     def facts(self) -> dict[str, Any]:
         units = len(next(iter(self.sample.values())))
@@ -219,7 +251,12 @@ class Counterfactuals(Result):
             _panel(name, titles, [self.factual[name], self[name]], self.mass) for name in drawn
         ]
         table = Table(["Mean or share", *titles, "Change"], rows, caption)
-        sections = [Section("Answer", [table, *[Chart(panels)] * bool(panels)])]
+        blocks: list[Block] = [table, *[Chart(panels)] * bool(panels)]
+        if rows:
+            label, was, would, _ = rows[-1]
+            lead = f"{_subject(self._shown()[-1], label)} would have been {would}, and was {was}."
+            blocks.insert(0, Text(lead, lead=True))
+        sections = [Section("Answer", blocks)]
         if self.assumptions:
             warning = Text(
                 "A unit's counterfactual rests on the form of these mechanisms, not on the data. "

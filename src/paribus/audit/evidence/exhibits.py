@@ -7,6 +7,7 @@ from typing import Any
 
 from paribus.audit.evidence.findings import KINDS, Finding, Reading, shown
 from paribus.results import Block, Chart, Intervals, Panel, Rule, Table
+from paribus.results.phrases import capital
 
 _MOST_DRAWN = 25
 # Each panel compares the metrics of a finding that share a scale.
@@ -14,7 +15,11 @@ _PANELS = (
     ("Share labelled positive", ("label_rate", "reference_rate"), None),
     ("Labelled positive, given the truth", ("label_error",), None),
     ("The model's AUC", ("performance",), ("AUC", "corrected AUC")),
-    ("The model's decisions", ("performance",), ("true-positive rate", "false-positive rate")),
+    (
+        "Share that the model calls positive",
+        ("performance",),
+        ("true-positive rate", "false-positive rate"),
+    ),
 )
 _LEGEND = {
     "label rate": "recorded label",
@@ -38,7 +43,9 @@ def _marks(rows: Mapping[float, Reading], label: str = "", series: int = 0) -> I
     )
 
 
-def _by_group(title: str, metrics: Mapping[str, Mapping[Any, Reading]]) -> Panel | None:
+def _by_group(
+    attribute: str, title: str, metrics: Mapping[str, Mapping[Any, Reading]]
+) -> Panel | None:
     groups = list(dict.fromkeys(group for each in metrics.values() for group in each))
     if not 1 < len(groups) <= _MOST_DRAWN:
         return None
@@ -46,8 +53,10 @@ def _by_group(title: str, metrics: Mapping[str, Mapping[Any, Reading]]) -> Panel
     for series, (metric, readings) in enumerate(metrics.items()):
         shift = 0.3 * (series - (len(metrics) - 1) / 2)
         rows = {groups.index(group) + shift: each for group, each in readings.items()}
-        marks.append(_marks(rows, _LEGEND.get(metric, metric) * (len(metrics) > 1), series))
-    return Panel(marks, title, rows=[str(group) for group in groups])
+        marks.append(
+            _marks(rows, capital(_LEGEND.get(metric, metric)) * (len(metrics) > 1), series)
+        )
+    return Panel(marks, title, y_label=attribute, rows=[str(group) for group in groups])
 
 
 def _shortcut(finding: Finding) -> Panel:
@@ -71,7 +80,7 @@ def _table(finding: Finding, metrics: Sequence[str]) -> Table:
         return f"{shown(metric, found.estimate)} ({low} to {high})"
 
     rows = [[str(group), *(cell(metric, group) for metric in metrics)] for group in groups]
-    columns = [str(finding.attribute), *(metric[0].upper() + metric[1:] for metric in metrics)]
+    columns = [str(finding.attribute), *map(capital, metrics)]
     return Table(columns, rows, f"{KINDS[finding.kind].title}.")
 
 
@@ -84,7 +93,7 @@ def exhibits(attribute: str, findings: Sequence[Finding], level: float) -> list[
             for metric, readings in finding.by_group.items()
             if finding.kind in kinds and readings and (only is None or metric in only)
         }
-        if panel := _by_group(title, metrics):
+        if panel := _by_group(attribute, title, metrics):
             panels.append(panel)
     panels += [_shortcut(each) for each in findings if "pooled AUC" in each.overall]
     caption = f"By {attribute}, with {100 * level:g}% intervals."

@@ -11,6 +11,7 @@ from paribus.audit.groups import Groups
 from paribus.data import Floats, Ints, Mask, Sampling
 from paribus.fairness.groups import MISSING
 from paribus.results import percent
+from paribus.results.phrases import counted
 
 
 def components(n: int, pairs: Ints) -> Ints:
@@ -41,10 +42,6 @@ def _crossing(owner: Ints, split: Groups) -> Mask:
     return crossing
 
 
-def _plural(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
-
-
 def leakage(sampling: Sampling, split: Groups) -> Finding:
     if sampling.cluster is None:
         said = "No column identifies the patient, so patients may cross the split unseen."
@@ -54,8 +51,8 @@ def leakage(sampling: Sampling, split: Groups) -> Finding:
     said = f"No patient is in more than one part of {split.name!r}."
     if patients:
         said = (
-            f"More than one part of {split.name!r} holds {_plural(patients, 'patient')}, with "
-            f"{_plural(affected, 'row')} ({percent(affected / sampling.n_units)}). "
+            f"More than one part of {split.name!r} holds {counted(patients, 'patient')}, with "
+            f"{counted(affected, 'row')} ({percent(affected / sampling.n_units)}). "
             "Split by patient."
         )
     counts = {"patients": patients, "rows": affected}
@@ -77,7 +74,7 @@ def duplicates(pairs: Ints, label: Floats, sampling: Sampling, split: Groups | N
         counts["across the split"] = len(np.unique(image[_crossing(image, split)]))
     said = "No image was found twice."
     if len(pairs):
-        said = f"Copies were found of {_plural(counts['images with copies'], 'image')}, in "
+        said = f"Copies were found of {counted(counts['images with copies'], 'image')}, in "
         said += f"{counts['rows']:,} rows: {counts['with conflicting labels']:,} with "
         said += "conflicting labels"
         said += "" if split is None else f", and {counts['across the split']:,} across the split"

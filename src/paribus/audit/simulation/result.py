@@ -113,7 +113,14 @@ class BiasedDataset(Result):
         table = Table(["Group", "Sample", "Images", "Diseased", "Labelled positive", "Faded"], rows)
         places = np.arange(len(rates) // 2)
         bars = [
-            Bars(places + 0.4 * i - 0.2, [r["label"] for r in rates[i::2]], 0.38, name, i, True)
+            Bars(
+                places + 0.4 * i - 0.2,
+                [r["label"] for r in rates[i::2]],
+                0.38,
+                name.title(),
+                i,
+                True,
+            )
             for i, name in enumerate(self._samples())
         ]
         panel = Panel(bars, "Share labelled positive", rows=[row[0] for row in rows[::2]])

@@ -36,6 +36,7 @@ from paribus.results import (
     span,
 )
 from paribus.results.charts import ChartMark
+from paribus.results.phrases import independence
 from paribus.runtime.threads import serial_blas
 from paribus.stats.wording import coverage
 
@@ -200,8 +201,7 @@ def _assumptions(
     if monotone is not None:
         verb = "lowers" if monotone == "increasing" else "raises"
         said.append(f"{study.arms.versus(study.arms.pairs[0])} {verb} {outcome} for nobody.")
-    kind = "Units" if study.sampling.cluster is None else "Clusters"
-    return (*said, f"{kind} are independent, and treatment in one does not affect another.")
+    return (*said, independence(clustered=study.sampling.cluster is not None))
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -231,7 +231,7 @@ class EffectBounds(Effect):
     def no_single_number(self) -> str:
         return "Bounds give no single estimate. Read .bounds and .interval."
 
-    def answer(self) -> Sequence[Block]:
+    def opening(self) -> Sequence[Block]:
         outcome = self.outcome
         digits, unit = (3, " percentage points") if outcome.binary else (4, "")
         ends = [

@@ -11,13 +11,13 @@ from paribus.effects.routes.front_door import estimate_front_door
 from paribus.effects.routes.instruments import estimate_by_instrument
 from paribus.effects.routes.population import POPULATION
 from paribus.effects.routes.transport import estimate_transported
-from paribus.effects.wording import names
 from paribus.errors import DataError, NotIdentifiable, listing
 from paribus.graphs import Graph
 from paribus.graphs.adjustment import Question as GraphQuestion
 from paribus.identification import Estimand, Obstructed, identify
 from paribus.identification.query import Query
 from paribus.identification.strategies import by_front_door
+from paribus.results.phrases import names
 
 
 def estimate_by_route(question: Question, source: Source) -> Effect:

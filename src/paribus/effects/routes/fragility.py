@@ -5,7 +5,7 @@ import numpy as np
 from paribus.data import Floats, Sampling
 from paribus.effects.roles import Outcome
 from paribus.effects.sensitivity import Sensitivity, e_values, standardised_e_values
-from paribus.results import Check, number, percent
+from paribus.results import Check
 from paribus.stats.estimate import Estimate
 
 
@@ -31,14 +31,7 @@ def sensitivity_of(
     return Sensitivity(difference, unexplained, Estimate.mean(weights**2, sampling), *e)
 
 
-def hidden_cause_check(name: str, sensitivity: Sensitivity, between: str, what: str) -> Check:
-    """`between` names the two things that the cause would move, and `what` the estimate."""
-    finding = (
-        f"An unmeasured cause that explained {percent(sensitivity.robustness_value)} of the "
-        f"remaining variation in both {between} could bring {what} to zero"
-    )
-    if sensitivity.robustness_value_interval > 0:
-        finding += f", and {percent(sensitivity.robustness_value_interval)} its interval."
-    else:
-        finding += "; its interval is there already."
-    return Check(name, "cannot tell", f"{finding} The E-value is {number(sensitivity.e_value, 3)}.")
+def hidden_cause_check(
+    name: str, sensitivity: Sensitivity, between: str, what: str = "the estimate"
+) -> Check:
+    return Check(name, "cannot tell", sensitivity.finding(between, what))

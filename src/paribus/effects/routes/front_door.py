@@ -22,9 +22,9 @@ from paribus.effects.routes.result import RouteEffect, check_scale, only_contras
 from paribus.effects.routes.weighting import support_check
 from paribus.effects.study import Study
 from paribus.effects.targets import anchor, describe
-from paribus.effects.wording import names
 from paribus.errors import DataError
 from paribus.identification import Estimand
+from paribus.results.phrases import GRAPH_IS_RIGHT, names
 from paribus.runtime.threads import serial_blas
 from paribus.stats.estimate import Estimate
 
@@ -40,7 +40,7 @@ def estimate_front_door(
     treatment, outcome, door = question.treatment, question.outcome, names(mediators)
     apart = f"Apart from {names(covariates)}, nothing" if covariates else "Nothing"
     assumptions = (
-        "The graph is right, above all in the arrows that it leaves out.",
+        GRAPH_IS_RIGHT,
         f"All of {treatment}'s effect on {outcome} runs through {door}, measured without error.",
         f"{apart} affects {door} together with {treatment} or with {outcome}.",
         *data_assumptions(question, dataset, [treatment, *mediators, *covariates], dropped),
@@ -103,7 +103,7 @@ def _by_nested_means(
         )
         name = "Hidden confounding" + f", {arms.versus((a, b))}" * (value is None)
         between = f"{names(mediators)} and {question.outcome}"
-        checks.append(hidden_cause_check(name, sensitivity, between, "the effect"))
+        checks.append(hidden_cause_check(name, sensitivity, between))
     return result(
         value=value,
         description=f"The front-door formula. {nested.description}",
@@ -146,7 +146,7 @@ def _by_products(
         arm_means=means,
         findings=(
             paths.check,
-            hidden_cause_check("Hidden confounding", sensitivity, between, "the effect"),
+            hidden_cause_check("Hidden confounding", sensitivity, between),
         ),
         sensitivity=sensitivity,
         beside=raw_comparison(question, arms, outcome, sampling) if arms else {},

@@ -19,7 +19,7 @@ from paribus.effects.routes.stages import Stages
 from paribus.effects.routes.weak import ConfidenceSet, RobustTests
 from paribus.effects.routes.weighting import support_check
 from paribus.effects.sensitivity import Sensitivity
-from paribus.effects.wording import certainty, names
+from paribus.effects.wording import certainty
 from paribus.results import (
     Block,
     Chart,
@@ -36,6 +36,7 @@ from paribus.results import (
     span,
 )
 from paribus.results.charts import ChartMark
+from paribus.results.phrases import names
 from paribus.runtime.threads import serial_blas
 from paribus.stats.estimate import Estimate
 from paribus.stats.wording import coverage, p_text
@@ -163,7 +164,7 @@ class InstrumentEffect(Effect):
     def _shown(self, value: float) -> float:
         return shown(value, self.outcome, "difference")
 
-    def answer(self) -> Sequence[Block]:
+    def opening(self) -> Sequence[Block]:
         treatment, level = self.question.treatment, coverage(self.question.level)
         digits, unit = (3, " percentage points") if self.outcome.binary else (4, "")
         values = self.confidence_set.say(self._shown(1.0), digits, signed=True)
@@ -273,7 +274,7 @@ class InstrumentEffect(Effect):
         if self.stages.supports and self.adjusted_for:
             checks.append(support_check(self.stages.supports))
         between = "the instrument and the outcome"
-        checks.append(hidden_cause_check("Validity", self.sensitivity, between, "the estimate"))
+        checks.append(hidden_cause_check("Validity", self.sensitivity, between))
         return checks
 
     def diagnostics(self) -> Sequence[Block]:

@@ -14,9 +14,9 @@ from paribus.effects.roles import Arms, Outcome
 from paribus.effects.routes.instrument_result import FALLBACK, InstrumentEffect
 from paribus.effects.routes.missing import completed, cross_fitter, data_assumptions
 from paribus.effects.routes.stages import Stages, by_arms, by_slopes
-from paribus.effects.wording import names
 from paribus.errors import DataError, NotEstimable, NotIdentifiable, listing
 from paribus.graphs import Graph
+from paribus.results.phrases import GRAPH_IS_RIGHT, names
 from paribus.runtime.threads import serial_blas
 
 METHODS = ("auto", "wald", "2sls", "dml")
@@ -218,7 +218,7 @@ def _assumptions(
         "units and the other way for others (no defiers).",
     ]
     if question.graph is not None:
-        said.insert(0, "The graph is right, above all in the arrows that it leaves out.")
+        said.insert(0, GRAPH_IS_RIGHT)
     elif covariates:
         said.append(f"None of the covariates is itself affected by {z} or {treatment}.")
     if arms is None:

@@ -20,9 +20,9 @@ from paribus.effects.routes.nested import NestedMeans, load_mediators
 from paribus.effects.routes.result import check_scale, compare
 from paribus.effects.routes.weighting import support_check
 from paribus.effects.study import Study
-from paribus.effects.wording import names
 from paribus.errors import DataError, NotIdentifiable, check_choice
 from paribus.results import recorded
+from paribus.results.phrases import GRAPH_IS_RIGHT, names
 from paribus.runtime.threads import serial_blas
 
 Names = str | Iterable[str] | None
@@ -207,7 +207,7 @@ def _assumptions(question: Question, plan: MediationPlan) -> list[str]:
         f"{treatment} does not ensure this, and no data can confirm it.",
     ]
     if question.graph is not None:
-        return ["The graph is right, above all in the arrows that it leaves out.", *said]
+        return [GRAPH_IS_RIGHT, *said]
     return said + [f"None of the confounders is itself affected by {treatment}."] * bool(
         plan.confounders
     )

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from paribus.effects.question import Question
-from paribus.effects.wording import names
 from paribus.errors import DataError, GraphError, NotIdentifiable, listing
 from paribus.graphs import Graph
+from paribus.results.phrases import names
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,10 @@ from paribus.effects.roles import Arms, Outcome
 from paribus.effects.routes.fragility import hidden_cause_check
 from paribus.effects.routes.result import graph_section
 from paribus.effects.sensitivity import Sensitivity
-from paribus.effects.wording import change, everyone, names
+from paribus.effects.wording import change, everyone
 from paribus.errors import DataError, NotEstimable, NotIdentifiable
 from paribus.results import Block, Check, Section, Text, number, percent
+from paribus.results.phrases import names
 from paribus.stats.estimate import Estimate
 
 
@@ -129,7 +130,7 @@ class Mediation(Effect):
             text: self.split.effects[k] for k, text in labels.items() if k in self.split.effects
         }
 
-    def answer(self) -> Sequence[Block]:
+    def opening(self) -> Sequence[Block]:
         question, arms, outcome = self.question, self.split.arms, self.split.outcome
         what = arms.versus(arms.pairs[0]) if arms else f"one more unit of {question.treatment}"
         lead = f"In {self.population}, {what} {change(self.total, outcome, question.scale)}."

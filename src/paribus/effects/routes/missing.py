@@ -7,8 +7,8 @@ import numpy as np
 from paribus.data import Dataset, Floats, Ints
 from paribus.effects.question import Question
 from paribus.effects.routes.weighting import inverse_weights, require_support, support
-from paribus.effects.wording import names
 from paribus.learning import CrossFitter
+from paribus.results.phrases import independence, names
 
 
 def cross_fitter(
@@ -58,6 +58,4 @@ def data_assumptions(
             f"Among units with the same {names(given)}, those without a recorded "
             f"{question.outcome} fared like those with one, who stand in for them."
         )
-    if dataset.sampling.cluster is None:
-        return [*said, "Units are independent, and one unit's treatment does not affect another."]
-    return [*said, "Clusters are independent, and treatment in one does not affect another."]
+    return [*said, independence(clustered=dataset.sampling.cluster is not None)]

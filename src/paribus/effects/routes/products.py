@@ -18,9 +18,9 @@ from paribus.effects.roles import Arms, Outcome, is_dose
 from paribus.effects.routes.fragility import sensitivity_of
 from paribus.effects.routes.missing import completed, cross_fitter
 from paribus.effects.sensitivity import Sensitivity
-from paribus.effects.wording import names
 from paribus.errors import DataError, NotEstimable
 from paribus.results import Check
+from paribus.results.phrases import names
 from paribus.stats.estimate import Estimate
 from paribus.stats.wording import p_text
 

@@ -117,7 +117,7 @@ class RouteEffect(Effect):
             "effects. Read them from .contrasts, or name two arms with treated= and control=."
         )
 
-    def answer(self) -> Sequence[Block]:
+    def opening(self) -> Sequence[Block]:
         question, arms, outcome = self.question, self.arms, self.outcome
         if self.value is None:
             assert arms is not None

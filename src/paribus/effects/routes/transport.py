@@ -29,9 +29,10 @@ from paribus.effects.routes.weighting import (
 from paribus.effects.scores import doubly_robust_mean
 from paribus.effects.sensitivity import Sensitivity
 from paribus.effects.study import Study
-from paribus.effects.wording import adjustment_assumptions, names
+from paribus.effects.wording import adjustment_assumptions
 from paribus.errors import DataError
 from paribus.identification import Estimand
+from paribus.results.phrases import names
 from paribus.runtime.threads import serial_blas
 from paribus.stats.estimate import Estimate
 
@@ -81,7 +82,7 @@ def estimate_transported(
         name = "Hidden differences" + f", {arms.versus((a, b))}" * (value is None)
         chosen = "being in the study" + " or being treated" * (not question.randomised)
         between = f"{outcome.name} and {chosen}"
-        checks.append(hidden_cause_check(name, sensitivity, between, "the effect"))
+        checks.append(hidden_cause_check(name, sensitivity, between))
     return RouteEffect(
         question=question,
         dataset=study.dataset.noting(*(table.notes if table else ())),
