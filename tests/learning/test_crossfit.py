@@ -40,6 +40,19 @@ def test_the_default_learner_recovers_common_shapes(truth, bar):
     assert np.median((predicted - truth(new)) ** 2) < bar
 
 
+def test_a_faint_rule_of_three_conditions_is_found_beside_a_stronger_one():
+    errors = []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=(2000, 6))
+        x[:, 2] = 0.6 * x[:, 0] + 0.8 * x[:, 2]
+        faint = (x[:, 2] > 0) & (x[:, 3] < 0.4) & (x[:, 4] > 0)
+        truth = 2.0 * ((x[:, 0] > 0.2) & (x[:, 1] > 0)) + 1.1 * faint
+        errors.append(fitter(x).fit(truth + rng.normal(size=2000)).held_out - truth)
+    # Without its third condition, the faint rule alone would leave 0.05.
+    assert np.mean(np.square(errors)) < 0.035
+
+
 @pytest.mark.parametrize("learner", [None, KNeighborsRegressor(1)])
 def test_no_row_is_predicted_from_its_own_cluster(learner):
     rng = np.random.default_rng(1)

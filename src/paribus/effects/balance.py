@@ -52,14 +52,13 @@ def balance(study: Study, pair: tuple[int, int], signed_weights: Floats) -> list
     """Worst first. `signed_weights` is what each row's outcome counts for in the contrast."""
     sampling, found = study.sampling, []
     treated, control = (study.arms.codes == arm for arm in pair)
-    for name, column in terms(study):
-        means = [Estimate.mean(column, sampling, rows).estimate for rows in (treated, control)]
-        variances = [
-            sampling.mean(rows * (column - mean) ** 2) / sampling.mean(rows)
-            for rows, mean in zip((treated, control), means, strict=True)
-        ]
+    masses = [sampling.mass * part for part in (treated, control, np.abs(signed_weights))]
+    shares = np.array([mass / (mass.sum() or 1.0) for mass in masses])
+    for name, term in terms(study):
+        column = np.ascontiguousarray(term)
+        *means, centre = np.einsum("kn,n->k", shares, column).tolist()
+        variances = [np.einsum("n,n", shares[k], (column - means[k]) ** 2) for k in range(2)]
         spread = float(np.sqrt(np.mean(variances))) or float(column.std())
-        centre = Estimate.mean(column, sampling, np.abs(signed_weights)).estimate
         after = Estimate.mean(signed_weights * (column - centre) / spread, sampling)
         found.append(Balance(name, (means[0] - means[1]) / spread, after.estimate, after.std_error))
     return sorted(found, key=lambda entry: -max(abs(entry.before), abs(entry.after)))

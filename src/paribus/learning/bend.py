@@ -38,16 +38,13 @@ class Bend:
 
 
 def _called_for(linear: Floats, residual: Floats, weight: Floats, arms: Ints) -> bool:
-    for arm in np.unique(arms):
-        x, r, w = (values[arms == arm] for values in (linear, residual, weight))
-        x = x - np.average(x, weights=w)
-        square = (
-            x**2 - np.average(x**2, weights=w) - x * np.sum(w * x**3) / (np.sum(w * x**2) + 1e-300)
-        )
-        if (
-            np.sum(w * r * square) ** 2
-            > CALLED_FOR * np.mean(w * r**2) * np.sum(w * square**2) + 1e-12
-        ):
+    for arm in np.flatnonzero(np.bincount(arms)):
+        rows = np.flatnonzero(arms == arm)
+        x, r, w = linear[rows], residual[rows], weight[rows]
+        x -= w @ x / w.sum()
+        square = x * x
+        square -= w @ square / w.sum() + x * (w @ (square * x)) / (w @ square + 1e-300)
+        if (w @ (r * square)) ** 2 > CALLED_FOR * (w @ r**2) / len(w) * (w @ square**2) + 1e-12:
             return True
     return False
 

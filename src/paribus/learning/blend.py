@@ -19,6 +19,7 @@ from paribus.data import Floats, Ints, Mask
 from paribus.learning.basis import Categorical, Encoded, Numeric
 from paribus.learning.boosting import HUGE, LARGE, Booster, Trees
 from paribus.learning.predictor import BlendPredictor, FoldModel, smoothed, tree_input
+from paribus.learning.ridge import softplus
 from paribus.learning.smooth import Lesson, Smooth, fit_smooth
 from paribus.learning.task import VAST, Fitted, Task
 from paribus.runtime.cluster import active_client, spread_each
@@ -97,7 +98,7 @@ class Blend(Fitted):
 
     def _loss(self, linear: Floats) -> float:
         y = self._y
-        each = np.logaddexp(0, linear) - y * linear if self.task.binary else (y - linear) ** 2
+        each = softplus(linear) - y * linear if self.task.binary else (y - linear) ** 2
         return float(np.sum(self.task.weight * each))
 
     def _fit_split(self, booster: Booster, split: Ints) -> list[_Fold]:

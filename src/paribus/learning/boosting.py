@@ -98,7 +98,9 @@ class _Grower:
         train = np.flatnonzero(rows)
         subset = self._binned.subset(train.tolist()).construct()
         subset.used_indices = None  # a Python list of every row, no longer needed
-        subset.set_init_score(start[train]).set_weight(self._weight[train])
+        subset.set_init_score(start[train])
+        if np.any((weight := self._weight[train].astype(np.float32)) != 1):
+            subset.set_weight(weight)
         return lightgbm.Booster(self._settings, subset)
 
     def grow(self, booster: Any, test: Ints, rounds: int) -> Floats:

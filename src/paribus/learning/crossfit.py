@@ -86,7 +86,9 @@ class CrossFitter:
     def _thinning(self) -> Thinning | None:
         if (n_rows := self.n_whole or len(self.features)) <= MANY_ROWS:
             return None
-        rows = np.arange(len(self.features)) if self.rows is None else self.rows
+        rows = self.rows
+        if rows is None or not np.diff(rows).all():  # the pieces of a row must be free to part
+            rows = np.arange(len(self.features))
         return Thinning(lots(rows, self.random_state), n_rows)
 
     @cached_property

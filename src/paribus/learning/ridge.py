@@ -21,7 +21,7 @@ Design = NDArray[np.floating[Any]]
 FREE = -1
 _VAGUE = 100.0
 _START = 0.05
-_BOUNDS = (1e-8, 25.0)
+_LEAST, _MOST = 1e-8, 25.0
 _MAX_NEWTON_STEPS = 30
 
 
@@ -46,7 +46,7 @@ class Ridge:
 
 
 def _penalty(prior: Prior, variances: Floats) -> Floats:
-    penalty: Floats = prior.caution / np.append(variances, _VAGUE)[prior.group]
+    penalty: Floats = prior.caution / np.concatenate([variances, [_VAGUE]])[prior.group]
     return penalty
 
 
@@ -55,7 +55,10 @@ def _solve(
 ) -> tuple[Floats, Floats]:
     """The coefficients, and the degrees of freedom that each uses."""
     penalty = noise * _penalty(prior, variances)
-    factor, _ = lapack.dpotrf(gram + np.diag(penalty), lower=True, overwrite_a=True)
+    penalised = gram.copy()
+    penalised.reshape(-1)[:: len(gram) + 1] += penalty
+    # The transpose is the same matrix, in the order that LAPACK takes without a copy.
+    factor, _ = lapack.dpotrf(penalised.T, lower=True, overwrite_a=True)
     inverse, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
     used = 1 - penalty * np.einsum("ij,ij->j", inverse, inverse)
     return inverse.T @ (inverse @ moment), np.maximum(used, 1e-12)
@@ -67,8 +70,13 @@ def _updated(prior: Prior, coefficients: Floats, used: Floats) -> Floats:
     freedom = np.bincount(prior.group + 1, used, size)[1:] + 1e-12
     shared = np.bincount(prior.family, squares) / (np.bincount(prior.family, freedom) + 1e-12)
     variances = (squares + prior.pooling * shared[prior.family]) / (freedom + prior.pooling)
-    bounded: Floats = np.clip(variances, *_BOUNDS)
+    bounded: Floats = np.minimum(np.maximum(variances, _LEAST), _MOST)
     return bounded
+
+
+def softplus(x: Floats) -> Floats:
+    """log(1 + exp(x)), several times as fast as `np.logaddexp`."""
+    return np.asarray(np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))))
 
 
 def times(design: Design, vector: Floats) -> Floats:
@@ -119,7 +127,7 @@ def fit_logistic(
 
     def loss(linear: Floats, coefficients: Floats) -> float:
         penalty = _penalty(prior, variances) @ coefficients**2 / 2
-        return float(np.sum(weight * (np.logaddexp(0, linear) - y * linear)) + penalty)
+        return float(weight @ (softplus(linear) - y * linear) + penalty)
 
     linear = times(design, coefficients) + offset
     for step in range(_MAX_NEWTON_STEPS):

@@ -14,7 +14,8 @@ from scipy.special import expit
 from paribus.data import Floats, Ints
 from paribus.learning.basis import Basis, Encoded, Numeric, Singles, blocks
 from paribus.learning.bend import Bend, fit_bent
-from paribus.learning.extras import Extras, called_for, cluster_sums
+from paribus.learning.extras import Extras, called_for
+from paribus.learning.residuals import cluster_sums
 from paribus.learning.ridge import FREE, Design, Prior, Ridge, fit_linear, fit_logistic, times
 from paribus.learning.task import VAST, Task
 
