@@ -29,32 +29,90 @@ def registry(n):
     return pd.DataFrame(numbers | labels | {"event": 1 * (y > 2), "score": score})
 
 
+def write_registry(n, folder):
+    table, path = registry(n), folder / "registry.parquet"
+    table.to_parquet(path)
+    table.to_csv(path.with_suffix(".csv"), index=False)
+    return path
+
+
 @dataclass(frozen=True)
 class Case:
-    """`flags` replaces the keywords on the command line, where the two differ."""
+    """`flags` replaces the keywords on the command line, where the two differ.
+
+    A case that names a `saved` one is given the path of that one's model. With `reads`, the
+    function is given the path of the table, and not the table.
+    """
 
     function: str | Callable
-    command: str
+    command: str | None
     keywords: dict
     peer: Callable | None = None
     estimate: Callable | None = None
     truth: float = 1.0
     flags: dict | None = None
+    saved: str | None = None
+    reads: bool = False
 
-    def run(self, table):
+    @staticmethod
+    def model(path):
+        return path.with_suffix(".paribus")
+
+    def run(self, table, path=None):
         import paribus as pb
 
         function = getattr(pb, self.function) if isinstance(self.function, str) else self.function
-        result = function(table, **self.keywords)
-        result.to_dict()  # whatever is computed on demand
+        model = {"model": self.model(path)} if self.saved else {}
+        result = function(path if self.reads else table, **self.keywords, **model)
+        if hasattr(result, "to_dict"):
+            result.to_dict()  # whatever is computed on demand
         return result
 
     def arguments(self, path):
-        words = [str(path) if word == "DATA" else word for word in self.command.split()]
+        words = self.command.replace("DATA", "NAME.parquet").split()
+        words = [word.replace("NAME", str(path.with_suffix(""))) for word in words]
         for keyword, value in (self.keywords if self.flags is None else self.flags).items():
             text = ",".join(value) if isinstance(value, list) else str(value)
             words += [text] if keyword == "" else [f"--{keyword.replace('_', '-')}", text]
         return words
+
+
+def reported(path, **question):
+    import paribus as pb
+
+    pb.estimate_effect(path.with_suffix(".csv"), **question).report(path.with_suffix(".html"))
+
+
+def identified(_, graph, treatment, outcome):
+    import paribus as pb
+
+    str(pb.identify(pb.Graph(graph), treatment, outcome))
+
+
+def meta_learner(table):
+    import paribus as pb
+
+    x = table[COVARIATES]
+    return pb.MetaLearner("dr").fit(x, table.y, treatment=table.t).predict(x)
+
+
+def scored(table, model):
+    import paribus as pb
+
+    return pb.load(model).predict(table)
+
+
+def anchored(table):
+    import paribus as pb
+
+    x = table[NUMERIC[:-1]]
+    pb.AnchorRegression().fit(x, table.y, environment=table.site).predict(x)
+
+
+def feedback(_):
+    import paribus as pb
+
+    return pb.simulate_feedback()
 
 
 def simulate(table, graph):
@@ -78,6 +136,10 @@ ACT = ROLES | {"adjust": COVARIATES}
 SCORED = {"label": "event", "score": "score"}
 SITES = {"outcome": "y", "environment": "site", "predictors": NUMERIC[:-1]}
 GROUP = {"group": "group", "outcome": "y", "graph": GRAPH}
+EFFECTS = attrgetter("effects")
+BIASED = """group [sensitive]; disease [condition]; event [label]; signs [disease_features]
+looks [group_features]; disease -> event; disease -> signs; group -> looks
+group -> disease [unfair]"""
 CASES = {
     "Effect, default": effect(peers.interactive),
     "Effect, partially linear": effect(peers.partially_linear, method="dml"),
@@ -86,6 +148,12 @@ CASES = {
     "Effect, matching": effect(peers.matching, method="matching"),
     "Instrument, default": effect(peers.compliers, instrument="z"),
     "Instrument, 2SLS": effect(peers.two_stage, instrument="z", method="2sls"),
+    "Effect, from CSV to a report": Case(
+        reported, "effect NAME.csv --report NAME.html", ACT, reads=True
+    ),
+    "Identification": Case(
+        identified, "graph", ROLES | {"graph": GRAPH}, peers.identify, flags={"": GRAPH} | ROLES
+    ),
     "Dose curve": Case(
         "estimate_effect", "effect DATA", ACT | {"treatment": "dose", "outcome": "response"}
     ),
@@ -99,9 +167,13 @@ CASES = {
         attrgetter("direct.estimate"),
         0.6,
     ),
-    "Uplift, default": Case("estimate_uplift", "uplift DATA", ACT, peers.causal_forest),
+    "Uplift, default": Case("estimate_uplift", "uplift DATA", ACT, peers.causal_forest, EFFECTS),
     "Uplift, DR-learner": Case(
-        "estimate_uplift", "uplift DATA", ACT | {"method": "dr"}, peers.dr_learner
+        "estimate_uplift", "uplift DATA", ACT | {"method": "dr"}, peers.dr_learner, EFFECTS
+    ),
+    "DR-learner alone": Case(meta_learner, None, {}, peers.dr_learner, np.asarray),
+    "Saved policy, on new rows": Case(
+        scored, "predict NAME.paribus DATA --output NAME.out.csv", {}, saved="Uplift, DR-learner"
     ),
     "Risk under a treatment": Case(
         "risk_under_treatment", "risk DATA", ACT | {"outcome": "event", "under": 0}
@@ -121,8 +193,15 @@ CASES = {
         "audit DATA",
         SCORED | {"groups": ["group"], "threshold": 0.5},
     ),
+    "Remedy": Case(
+        "fit_remedy", "audit remedy DATA", {"graph": BIASED, "embeddings": ["age", "mass", "m"]}
+    ),
     "Invariant causes": Case("find_invariant_causes", "invariance DATA", SITES, peers.invariance),
     "Predictors across sites": Case("compare_predictors", "invariance DATA --compare", SITES),
+    "Anchor regression": Case(anchored, None, {}),
+    "Invariant training": Case(
+        "train_invariant", "invariance DATA --train", SITES | {"steps": 100}
+    ),
     "Fairness metrics": Case(
         "measure_fairness",
         "fairness DATA",
@@ -156,4 +235,5 @@ CASES = {
         {"group": "group", "predictor": "score", "graph": f"{GRAPH}; y -> score"},
     ),
     "Path-fair predictor": Case(path_fair, "fairness predict DATA", GROUP),
+    "Feedback": Case(feedback, "fairness feedback", {}),
 }

@@ -74,6 +74,15 @@ def matching(table):
     return _do_why(table, "propensity_score_matching")
 
 
+def identify(_):
+    "DoWhy"
+    import networkx as nx
+    from dowhy.causal_identifier import EstimandType, identify_effect_auto
+
+    graph = nx.DiGraph(EDGES)
+    identify_effect_auto(graph, ["t"], ["y"], list(graph), EstimandType.NONPARAMETRIC_ATE)
+
+
 def two_stage(table):
     "linearmodels"
     from linearmodels import IV2SLS
@@ -101,7 +110,7 @@ def causal_forest(table):
     forest = CausalForestDML(
         model_y=regressor, model_t=classifier, discrete_treatment=True, cv=5, n_estimators=2000
     )
-    forest.fit(table.y, table.t, X=x).effect(x)
+    return forest.fit(table.y, table.t, X=x).effect(x)
 
 
 def dr_learner(table):
@@ -112,7 +121,7 @@ def dr_learner(table):
     learner = DRLearner(
         model_regression=regressor, model_propensity=classifier, model_final=regressor, cv=5
     )
-    learner.fit(table.y, table.t, X=x).effect(x)
+    return learner.fit(table.y, table.t, X=x).effect(x)
 
 
 def falsify(table):

@@ -3,101 +3,111 @@
     python -m benchmarks.features [WORD ...]
 
 Each measurement has a process of its own. "First" is the first call in a process, with the imports
-that it causes, and "again" the second. The command reads a Parquet file and prints its result, and
-"cold" is its first run after installation, with nothing compiled. A peer's time is that of its
-second call, and its imports are not counted.
+that it causes, and "again" the best of the next few. The command reads a Parquet file and prints
+its result, and "cold" is its first run after installation, with nothing compiled. A peer's time is
+taken like "again", after a call on 500 rows, and it is stopped once it is far behind.
 """
 
 import json
 import os
-import subprocess
+import signal
 import sys
 import tempfile
-import time
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from benchmarks.feature_cases import CASES, registry
-from benchmarks.harness import QUICK, header, row, size, target, timed
+from benchmarks.feature_cases import CASES, write_registry
+from benchmarks.harness import QUICK, header, python, row, size, target, timed
 
-PATIENCE = 120
+# A peer is stopped after this many seconds, or after this many times ours if that is longer.
+PATIENCE, BEHIND = 12, 2.2
 
 
-def child(name, path, side):
-    """Print the two calls' times and the error, as JSON."""
+class Overdue(BaseException):
+    """Not an Exception, which a peer might catch."""
+
+
+def _ring(*_):
+    raise Overdue
+
+
+def within(seconds, function):
+    """The time of a call and its value, or Nones if it is stopped. Short calls are repeated."""
+    signal.signal(signal.SIGALRM, _ring)
+    with suppress(Overdue):
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        taken, value = timed(function)
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        return min(taken, timed(function, 4)[0]) if taken < 0.5 else taken, value
+    return None, None
+
+
+def child(name, path, patience):
+    """Print the times and the error, as JSON. With a patience, they are the peer's."""
     case, table = CASES[name], pd.read_parquet(path)
-    function = case.run if side == "ours" else case.peer
     with warnings.catch_warnings(action="ignore"):
-        first, _ = timed(lambda: function(table if side == "ours" else table[:500]))
-        again, found = timed(lambda: function(table))
-    if side == "ours" and case.estimate:
-        found = case.estimate(found)
-    error = abs(float(found) - case.truth) if case.estimate and found is not None else None
-    print(json.dumps([first, again, error]))
+        if patience:
+            first, _ = within(PATIENCE, lambda: case.peer(table[:500]))
+            again, found = within(patience, lambda: case.peer(table))
+        else:
+            first, found = timed(lambda: case.run(table, Path(path)))
+            again = within(0, lambda: case.run(table, Path(path)))[0]
+            found = case.estimate(found) if case.estimate else None
+    error = "" if found is None else f"{np.sqrt(np.mean(np.square(found - case.truth))):.3f}"
+    print(json.dumps([first, again, error]), flush=True)
+    os._exit(0)  # a peer that was stopped may have left threads running
 
 
-def process(command, **environment):
-    """Seconds, peak megabytes, and the last line printed."""
-    with tempfile.TemporaryFile("w+") as printed, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        running = subprocess.Popen(
-            ["timeout", str(PATIENCE), *command],
-            stdout=printed,
-            stderr=errors,
-            env=os.environ | environment,
-        )
-        _, status, usage = os.wait4(running.pid, 0)
-        seconds = time.perf_counter() - started
-        running.returncode = os.waitstatus_to_exitcode(status)
-        printed.seek(0)
-        errors.seek(0)
-        if running.returncode not in (0, 124):
-            raise RuntimeError(f"{command} failed:\n{errors.read()[-2000:]}")
-        last = None if running.returncode else printed.read().splitlines()[-1]
-    return seconds, usage.ru_maxrss / 1024, last
+def in_python(name, path, patience=0):
+    code = f"from benchmarks.features import child; child({name!r}, {str(path)!r}, {patience})"
+    return json.loads(python("-c", code).printed.splitlines()[-1])
 
 
-def in_python(name, path, side):
-    code = f"from benchmarks.features import child; child({name!r}, {str(path)!r}, {side!r})"
-    last = process([sys.executable, "-c", code])[2]
-    return json.loads(last) if last else [PATIENCE, PATIENCE, None]
-
-
-def measure(name, path, rows, cold):
-    case = CASES[name]
-    command = [sys.executable, "-m", "paribus", *case.arguments(path)]
+def by_command(case, path, cold):
+    if case.command is None:
+        return "", "", ""
+    command = ["-m", "paribus", *case.arguments(path)]
+    usage = python(*command)
     with tempfile.TemporaryDirectory() as empty:
-        fresh = f"{process(command, NUMBA_CACHE_DIR=empty)[0]:.1f}" if cold else ""
-    first, again, error = in_python(name, path, "ours")
-    seconds, megabytes, _ = process(command)
-    peer = ["", "", ""]
-    if case.peer and not QUICK:
-        _, theirs, their_error = in_python(name, path, "peer")
-        over = "over " * (theirs == PATIENCE)
-        peer = [case.peer.__doc__, f"{over}{theirs:.3f}", _error(their_error)]
-        ratio = f"{over}{theirs / again:.1f}x"
-        label = f"{name}, {rows:,} rows, against {case.peer.__doc__}"
-        target(label, ratio, "no slower", again <= theirs)
-    times = f"{first:.2f}", f"{again:.3f}", fresh, f"{seconds:.2f}", f"{megabytes:.0f}"
-    row(name, *times, _error(error), *peer)
+        fresh = f"{python(*command, NUMBA_CACHE_DIR=empty).seconds:.1f}" if cold else ""
+    return fresh, f"{usage.seconds:.2f}", f"{usage.peak_bytes / 1e6:.0f}"
 
 
-def _error(value):
-    return "" if value is None else f"{value:.3f}"
+def against_peer(name, path, rows, ours):
+    peer = CASES[name].peer
+    if peer is None or QUICK:
+        return "", "", "", ""
+    patience = max(PATIENCE, round(BEHIND * ours))
+    _, theirs, error = in_python(name, path, patience)
+    over, theirs = ("over ", patience) if theirs is None else ("", theirs)
+    ratio = f"{over}{theirs / ours:.1f}x"
+    target(f"{name}, {rows:,} rows, against {peer.__doc__}", ratio, "no slower", ours <= theirs)
+    return peer.__doc__, f"{over}{theirs:.3g}", error, ratio
+
+
+def measure(name, path, rows):
+    case = CASES[name]
+    if case.saved:
+        python("-m", "paribus", *CASES[case.saved].arguments(path), "--save", case.model(path))
+    first, again, error = in_python(name, path)
+    command = by_command(case, path, cold=rows == 1_000 and not QUICK)
+    peer = against_peer(name, path, rows, again)
+    row(name, f"{first:.2f}", f"{again:.3g}", *command, error, *peer)
 
 
 def main(words):
     chosen = [name for name in CASES if not words or any(word in name.lower() for word in words)]
     for rows in size([1_000, 100_000], [1_000]):
         ours = "First", "Again", "Command, cold", "Command", "MB", "Error"
-        header(f"{rows:,} rows; seconds", *ours, "Peer", "Its time", "Its error")
+        header(f"{rows:,} rows; seconds", *ours, "Peer", "Its time", "Its error", "Ratio")
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, "registry.parquet")
-            registry(rows).to_parquet(path)
-            for name in chosen[:: size(1, 3)]:
-                measure(name, path, rows, cold=rows == 1_000 and not QUICK)
+            path = write_registry(rows, Path(folder))
+            for name in chosen[:: size(1, 4)]:
+                measure(name, path, rows)
 
 
 if __name__ == "__main__":

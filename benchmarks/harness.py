@@ -3,8 +3,11 @@
 import atexit
 import json
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 SHARED = Path(__file__).parents[2] / "shared" / "data"
 QUICK = bool(os.environ.get("PARIBUS_QUICK"))
@@ -51,6 +54,20 @@ def timed(function, repeats=1):
         value = function()
         best = min(best, time.perf_counter() - started)
     return best, value
+
+
+class Usage(NamedTuple):
+    seconds: float
+    processor_seconds: float
+    peak_bytes: int
+    printed: str
+
+
+def python(*arguments, folder=None, **environment):
+    """Run Python in a new process, and measure it."""
+    command = [sys.executable, Path(__file__).with_name("measured.py"), sys.executable, *arguments]
+    printed = subprocess.check_output(command, cwd=folder, env=os.environ | environment)
+    return Usage(*json.loads(printed))
 
 
 def row(*cells):

@@ -5,13 +5,9 @@ quick run streams small files under a small budget.
 """
 
 import json
-import os
-import subprocess
 import sys
-import time
-from concurrent.futures import ProcessPoolExecutor
 
-from benchmarks.harness import header, row, size, target
+from benchmarks.harness import header, python, row, size, target
 from benchmarks.scale_data import COVARIATES, EFFECT, registry_file
 
 SIZES = size((5_000_000, 50_000_000), (20_000, 200_000))
@@ -24,23 +20,12 @@ COMMANDS = {
 
 
 def run(command, file):
-    """Seconds, seconds of processor time, peak bytes, and what the command printed."""
     arguments = [command, file, *COMMANDS[command].split(), "--json", *size([], ["--memory=5MB"])]
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "paribus", *arguments], stdout=subprocess.PIPE
-    )
-    printed = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, f"paribus {command} failed"
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak, json.loads(printed)
+    return python("-m", "paribus", *arguments)
 
 
 def main(commands):
-    # In a process of its own, since a command's peak memory starts from its parent's.
-    with ProcessPoolExecutor(1) as pool:
-        files = list(pool.map(registry_file, SIZES))
+    files = [registry_file(n_rows) for n_rows in SIZES]
     small, large = SIZES
     found = {command: [run(command, file) for file in files] for command in commands}
     header(
@@ -61,7 +46,7 @@ def main(commands):
         target(f"{name}, peak memory", f"{many[2] / 1e9:.2f} GB", "under 2 GB", many[2] < 2e9)
         target(f"{name}, time over that of a tenth", f"{ratio:.1f}", "at most 12", ratio <= 12)
     if "effect" in found:
-        effect = found["effect"][1][3]
+        effect = json.loads(found["effect"][1].printed)
         z = (effect["estimate"] - EFFECT) / effect["std_error"]
         print(f"Effect {effect['estimate']:.5f}, {z:+.1f} standard errors from the truth;", end=" ")
         print(f"{effect['n_training_rows']:,} rows trained the models.")
