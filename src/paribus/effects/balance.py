@@ -70,7 +70,7 @@ def balance_check(entries: list[Balance], modelled: bool) -> Check:
     size = f"{abs(worst.after):.2f} standard deviations, in {worst.term}"
     before = max(abs(entry.before) for entry in entries)
     finding = (
-        f"The largest difference between the arms is {size} (before adjustment, {before:.2f})."
+        f"The largest difference between the arms is {size} (before adjustment, the largest was {before:.2f})."
     )
     if abs(worst.after) <= BALANCED:
         return Check("Balance", "supports", finding)
