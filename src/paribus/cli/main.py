@@ -9,7 +9,7 @@ from contextlib import contextmanager, redirect_stdout, suppress
 from typing import Any, NoReturn, TextIO
 
 from paribus.errors import DataError, ParibusError
-from paribus.runtime import interrupts
+from paribus.runtime import imports, interrupts
 from paribus.runtime.output import write_failure
 
 
@@ -133,6 +133,7 @@ def run() -> NoReturn:
     """The program's entry point."""
     # Imports make many objects that all stay, and sweeping them is much of a short run.
     gc.set_threshold(200_000)
+    imports.in_command = True
     status = 130
     with suppress(KeyboardInterrupt):
         interrupts.watch()

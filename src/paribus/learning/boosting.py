@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import lightgbm
 import numpy as np
 
 from paribus.data import Floats, Ints, Mask
 from paribus.learning.basis import Bins
 from paribus.learning.task import VAST, Task
 from paribus.runtime.cluster import spread
+from paribus.runtime.imports import lightgbm
 from paribus.runtime.threads import interruptible, parallel_map, thread_count
 
 ROUNDS_PER_STEP = 8
@@ -67,7 +67,7 @@ class Trees:
         """Keep the first `rounds` trees. Reloading them lets go of the training buffers."""
         if not rounds:
             return cls(None, held_out)
-        return cls(lightgbm.Booster(model_str=booster.model_to_string(rounds)), held_out)
+        return cls(lightgbm().Booster(model_str=booster.model_to_string(rounds)), held_out)
 
 
 class _Grower:
@@ -79,7 +79,7 @@ class _Grower:
         self._binned = self._bin()
 
     def _bin(self) -> Any:
-        dataset = lightgbm.Dataset(
+        dataset = lightgbm().Dataset(
             self._inputs,
             label=self._y,
             categorical_feature=self._categorical,
@@ -101,7 +101,7 @@ class _Grower:
         subset.set_init_score(start[train])
         if np.any((weight := self._weight[train].astype(np.float32)) != 1):
             subset.set_weight(weight)
-        return lightgbm.Booster(self._settings, subset)
+        return lightgbm().Booster(self._settings, subset)
 
     def grow(self, booster: Any, test: Ints, rounds: int) -> Floats:
         """Add trees, and return what they add at the `test` rows."""
