@@ -9,16 +9,15 @@ import pytest
 import paribus as pb
 
 COMMAND = """
-import atexit, sys
+import sys
 from paribus.cli.main import run
 
-@atexit.register
-def afterwards():
+try:
+    run()
+finally:
     print(*sys.modules, file=sys.stderr)
     import pandas, sklearn
     print("importable", file=sys.stderr)
-
-run()
 """
 
 
