@@ -1,14 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
+pytest = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(1)/pytest -q -n auto --dist loadfile
+NEWEST ?= 3.15
 
-.PHONY: demo test lint docs benchmark benchmark-quick
+.PHONY: demo test test-oldest test-newest lint docs benchmark benchmark-quick
 
 demo: .venv/base ## Analyse the kidney-stone study and write stones.html
 	$(BIN)/paribus effect examples/stones.csv --graph examples/stones.dag --treatment treatment \
 		--treated open --outcome success --counts patients --report stones.html
 
 test: .venv/dev ## Run the tests, one single-threaded worker to a core
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --dist loadfile
+	$(call pytest,$(BIN))
+
+test-oldest: .venv-oldest/ready ## The same with the lowest versions that are declared
+	$(call pytest,$(<D)/bin)
+
+test-newest: .venv-newest/ready ## The same with the newest Python, and the newest version of everything
+	$(call pytest,$(<D)/bin)
 
 lint: .venv/dev ## Check style, types and layers
 	$(BIN)/ruff check .
@@ -40,4 +48,15 @@ benchmark-quick: .venv/bench ## The same at a reduced size
 .venv/bench: .venv/base
 	$(PYTHON) -m venv .venv-bench
 	$(BIN)/pip --python .venv-bench install -q -e ".[distributed,imaging]" --group peers
+	touch $@
+
+.venv-oldest/ready: VERSION = 3.11
+.venv-oldest/ready: RESOLUTION = lowest-direct
+.venv-newest/ready: VERSION = $(NEWEST)
+.venv-newest/ready: RESOLUTION = highest
+.venv-%/ready: .venv/base
+	$(BIN)/pip install -q uv
+	$(BIN)/uv venv -q --clear --python $(VERSION) $(@D)
+	$(BIN)/uv pip install -q --python $(@D) --resolution $(RESOLUTION) -e ".[distributed,imaging]"
+	$(BIN)/uv pip install -q --python $(@D) --group test --group docs
 	touch $@
