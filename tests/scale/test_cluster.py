@@ -100,6 +100,15 @@ def test_a_forest_grows_and_predicts_on_the_cluster(cluster, folder, tasks):
     assert 0 < grown < len(tasks)
 
 
+def test_predict_writes_the_same_on_a_cluster(cluster, folder, cli, tmp_path, tasks):
+    model = pb.ParentPredictor("{age region} -> y").fit(folder, "y").save(tmp_path / "m.paribus")
+    command = ["predict", model, folder, "--key", "patient", "--memory", TINY]
+    local = cli(*command).out
+    assert local.count("\n") == 8001
+    assert cli(*command, "--scheduler", cluster.address).out == local
+    assert len(tasks) == 4
+
+
 @pytest.mark.parametrize("damage", ["footer", "pages"])
 @pytest.mark.parametrize("remote", [False, True])
 def test_a_corrupt_partition_is_named(cluster, cli, tmp_path, damage, remote):

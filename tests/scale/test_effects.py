@@ -1,4 +1,6 @@
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -119,6 +121,36 @@ def test_the_default_learner_agrees_with_memory_whatever_the_partitioning(tmp_pa
     text = " ".join(str(first).split())
     assert "120,000 rows were used" in text
     assert f"trained on a random {first.n_training_rows:,}" in text
+
+
+@pytest.mark.parametrize("method", ["auto", "ols"])
+def test_a_table_of_counts_is_sampled_by_its_units_and_not_by_its_rows(method):
+    rng, n = np.random.default_rng(1), 300_000
+    a, b = (9 * rng.normal(size=(2, n))).round()
+    t = rng.random(n) < expit(a / 12)
+    y = rng.random(n) < 0.3 + 0.1 * t + 0.2 * np.tanh(a / 9)
+    table = pd.DataFrame({"a": a, "b": b, "t": t, "y": y}).value_counts().reset_index(name="n")
+    call = {"treatment": "t", "outcome": "y", "adjust": ["a", "b"], "counts": "n", "method": method}
+    effect = streamed(pb.estimate_effect, pl.from_pandas(table).lazy(), **call, memory="4MB")
+    assert abs(effect.estimate - 0.1) < 3 * effect.std_error
+    n_units = n if method == "auto" else effect.dataset.sampling.n_units
+    assert effect.std_error * np.sqrt(n_units) == pytest.approx(1, rel=0.15)
+    assert "of the 300,000 units" in " ".join(str(effect).split())
+
+
+def test_many_labels_are_judged_by_the_table_and_not_by_its_sample(tmp_path):
+    columns = registry(N) | {"area": np.char.add("a", (np.arange(N) % 1500).astype(str))}
+    file = write(columns, tmp_path / "t.parquet")
+    effect = streamed(pb.estimate_effect, file, **CALL | {"adjust": ["age", "load", "area"]})
+    assert effect.n_training_rows < 2 * 1500
+
+
+def test_the_report_says_how_to_draw_the_same_sample(file, cli, monkeypatch):
+    monkeypatch.chdir(file.parent)
+    effect = streamed(pb.estimate_effect, file, **CALL, method="ols", memory="3MB")
+    call, command = (block.text for block in effect.sections()[-1].blocks)
+    assert "with pb.using(memory='3MB'):\n    pb.estimate_effect(" in call
+    assert cli(*command.replace("\\", "").split()[1:], "--json").json == effect.to_dict()
 
 
 def test_a_rare_arm_is_sampled_whole_and_its_propensity_corrected(tmp_path):

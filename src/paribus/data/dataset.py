@@ -41,7 +41,8 @@ class Dataset:
 
     `rows` holds each row's position in the user's table, and `notes` says in sentences what was
     recoded or dropped. `fingerprint` is a hash of the values as they were read, and `reading`
-    holds the options of `read_table` that were given.
+    holds the options of `read_table` that were given. `n_table_rows` counts the rows that
+    were read, before any were dropped.
     """
 
     columns: Mapping[str, Column]
@@ -51,6 +52,7 @@ class Dataset:
     fingerprint: str = ""
     path: Path | None = None
     reading: Mapping[str, Any] = field(default_factory=dict)
+    n_table_rows: int = 0
 
     @classmethod
     def load(
@@ -116,6 +118,7 @@ class Dataset:
             fingerprint,
             source.path,
             source.reading,
+            n_rows,
         )
         for role, sizes in (("count", sampling.counts), ("weight", sampling.weights)):
             if sizes is not None:
@@ -194,9 +197,14 @@ class Dataset:
                 column.share(values)
         return features
 
+    def n_filled(self, column: Column) -> float | None:
+        """The units that have a value in the column, unless they are simply its rows."""
+        counts = self.sampling.counts
+        return None if counts is None else float(counts[~column.missing].sum())
+
     def _check_covariate(self, column: Column) -> None:
-        name, counts = column.name, self.sampling.counts
-        if reason := identifier(column, None if counts is None else counts[~column.missing].sum()):
+        name = column.name
+        if reason := identifier(column, self.n_filled(column)):
             other = (
                 " If it holds codes, list it in categorical=, and if a quantity, rename it."
                 if column.levels is None
@@ -233,12 +241,15 @@ def _role(source: Source, role: str, given: Any) -> Column:
             f"The {role} column {column.name!r} is empty in row {column.missing.argmax() + 1:,} "
             f"({column.missing.sum():,} in all). Fill in those rows, or remove them."
         )
-    if labels and column.notes:  # the notes quote labels, which here may identify people
-        merged = any("was read as '" in note for note in column.notes)
-        fate = "read as one cluster" if merged else "kept apart"
-        note = f"Some labels in {column.name!r} differ only in case, and were {fate}."
-        return replace(column, notes=(note,))
-    return column
+    return without_labels(column) if labels else column
+
+
+def without_labels(column: Column) -> Column:
+    """Clusters, with a note in place of those that quote labels, which may identify people."""
+    merged = any("was read as '" in note for note in column.notes)
+    fate = "read as one cluster" if merged else "kept apart"
+    note = f"Some labels in {column.name!r} differ only in case, and were {fate}."
+    return replace(column, notes=(note,) * bool(column.notes))
 
 
 def amounts(column: Column | None, role: str, rows: Ints | None = None) -> Floats | None:

@@ -48,6 +48,22 @@ def lots(rows: Ints, random_state: int) -> Floats:
     return draws(rows, generator(random_state, _SAMPLE_STREAM))
 
 
+def thinned(units: Floats, chance: Floats | float, lots: Floats) -> Floats:
+    """How many of each row's units are drawn, if each is with `chance`, whatever the others do.
+
+    To draw whole rows instead would be to draw clusters of identical units. The number is the
+    binomial quantile of the row's lot, so a greater chance never draws fewer.
+    """
+    chance = np.broadcast_to(np.minimum(chance, 1.0), len(units))
+    drawn = np.where(lots < chance, units, 0.0)
+    several = np.flatnonzero((units > 1) & (chance < 1) & (lots < units * chance))
+    if len(several):
+        from scipy.stats import binom
+
+        drawn[several] = binom.isf(lots[several], units[several], chance[several])
+    return drawn
+
+
 def label_keys(labels: Sequence[Label]) -> Keys:
     """A key for each label, the same in every table, process and partition."""
 
@@ -204,14 +220,3 @@ class Sampling:
 
     def _fewest(self, strata: Ints) -> int:
         return min(self.independent_among(strata == stratum) for stratum in np.unique(strata))
-
-    def resample(self, rng: np.random.Generator) -> Floats:
-        """The `mass` of one bootstrap sample of units, or of whole clusters."""
-        n = self.n_independent
-        if self.cluster is None:
-            drawn = rng.multinomial(n, self.units / n) / self.units
-        else:
-            drawn = rng.multinomial(n, np.full(n, 1 / n))[self.cluster].astype(np.float64)
-        mass = self.mass * drawn
-        share: Floats = mass / mass.sum()
-        return share

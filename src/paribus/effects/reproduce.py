@@ -3,12 +3,14 @@
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
+from textwrap import indent
 from typing import Any
 
 from paribus.data import Dataset
 from paribus.data.streams import extent_of
 from paribus.graphs import Graph
 from paribus.results import Block, Bullets, Code, Section
+from paribus.runtime.cluster import size_text
 
 
 def data_section(dataset: Dataset, *remarks: str) -> Section:
@@ -78,9 +80,11 @@ def reproduce_section(
         ]
     for name, value in values.items():
         lines.append(f"    {name}={'...' if value is None else repr(value)},")
-    blocks: list[Block] = [
-        Code("\n".join(["import paribus as pb", "", f"pb.{function}(", *lines, ")"]))
-    ]
+    call = "\n".join([f"pb.{function}(", *lines, ")"])
+    if memory := getattr(dataset, "memory", None):  # another budget would draw another sample
+        reading["memory"] = size_text(memory)
+        call = f"with pb.using(memory={reading['memory']!r}):\n{indent(call, '    ')}"
+    blocks: list[Block] = [Code(f"import paribus as pb\n\n{call}")]
     if command and file and None not in values.values():
         flags = [_flag(name, value) for name, value in (values | reading).items()]
         blocks.append(Code(" \\\n  ".join([f"paribus {command} {shlex.quote(file)}", *flags])))

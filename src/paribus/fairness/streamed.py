@@ -82,9 +82,7 @@ def summarise(
     positive: Label | None,
 ) -> Outcomes | None:
     """The outcomes of a table that stands for the stream, or None if no small table can."""
-    chance = SAMPLE_ROWS / stream.extent.n_rows
-    sample = stream.draw(lambda _: chance)
-    seen = read_outcomes(sample, roles, threshold, positive)
+    seen = read_outcomes(stream.sample_of(SAMPLE_ROWS), roles, threshold, positive)
     if seen.regression:
         cells = Cells.of(stream, groups)
         if cells is None or stream.extent.n_clusters is not None:
@@ -111,7 +109,8 @@ def summarise(
         if "probability" in metric.needs and metric.terms and outcomes.label is not None
     }
     note = (
-        f"The AUC and the curves rest on {len(edges) + 1:,} bins of {score!r}, in batches of rows."
+        "Every row was counted, in batches. The rates are exact; the AUC and the curves rest on "
+        f"{len(edges) + 1:,} narrow bins of {score!r}, within which scores count as tied."
     )
     return replace(outcomes, dataset=table.noting(note), terms=terms)
 

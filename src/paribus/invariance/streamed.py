@@ -114,14 +114,14 @@ def pose_stream(
         stream = stream.drop(
             lambda batch: np.isin(batch[environment].values, held.distinct[small]), reason
         )
-    rows = stream.census.values[environment].rows
-    chances = np.maximum(min(stream.capacity, MOST_SAMPLED) / rows.sum(), FEWEST_SAMPLED / rows)
+    units = stream.census.values[environment].units
+    chances = np.maximum(min(stream.capacity, MOST_SAMPLED) / units.sum(), FEWEST_SAMPLED / units)
     sample = stream.draw(lambda batch: chances[batch[environment].codes])
     problem = pose(sample, outcome, environment, predictors, positive)
     tails = " and the allowance for heavy tails" * (len(problem.design.terms) >= MOST_TERMS)
     note = (
-        f"All {stream.extent.n_rows:,} rows were summed, in batches. The checks{tails} used a "
-        f"random {len(sample):,} of them."
+        f"All {stream.extent.n_rows:,} rows were summed, in batches. The checks{tails} used "
+        f"{stream.portion(sample)}."
     )
     problem = replace(problem, dataset=problem.dataset.noting(note))
     return Summarised(**{f.name: getattr(problem, f.name) for f in fields(Problem)}, stream=stream)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any
 
@@ -12,7 +12,7 @@ import numpy as np
 from paribus.data import notation
 from paribus.data.cells import from_numbers, tidy_text
 from paribus.data.column import Column, Floats, Mask
-from paribus.data.dataset import Dataset, amounts
+from paribus.data.dataset import Dataset, amounts, without_labels
 from paribus.data.features import Features
 from paribus.data.sampling import Keys, Sampling, cluster_keys, label_keys, scramble
 from paribus.data.sources import Cells, Output, Raw, Source, Table, Wanted, column_of
@@ -222,10 +222,3 @@ class Stored:
     ) -> Iterator[Output]:
         decode = self.decoder
         return self.table.each(lambda *raw: function(decode(*raw)), self.wanted, rows, n_jobs)
-
-
-def without_labels(column: Column) -> Column:
-    merged = any("was read as '" in note for note in column.notes)
-    fate = "read as one cluster" if merged else "kept apart"
-    note = f"Some labels in {column.name!r} differ only in case, and were {fate}."
-    return replace(column, notes=(note,) * bool(column.notes))

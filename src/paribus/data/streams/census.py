@@ -57,12 +57,22 @@ class Extent:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Digest(Dataset):
-    """A sample or a summary that stands in for a table of this `extent`."""
+    """A sample or a summary that stands in for a table of this `extent`.
+
+    `memory` is the budget that it was made under, which a sample's size depends on.
+    """
 
     extent: Extent | None = None
+    memory: int | None = None
 
     def size(self) -> Extent:
         return self.extent or Extent.of(self)
+
+    def n_filled(self, column: Column) -> float | None:
+        """A column that has the whole table's labels is judged by the whole table's size."""
+        if self.extent is None or not isinstance(column, Excerpt):
+            return super().n_filled(column)
+        return self.extent.n_units - self.extent.missing.get(column.name, 0)
 
     def apart(self) -> Digest:
         """As data in their own right, with only their own labels and size."""

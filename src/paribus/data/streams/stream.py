@@ -11,7 +11,7 @@ import numpy as np
 
 from paribus.data.column import Column, Floats, Mask
 from paribus.data.dataset import Dataset, as_names
-from paribus.data.sampling import Sampling, lots
+from paribus.data.sampling import Sampling, lots, thinned
 from paribus.data.sources import Output, Source, open_table
 from paribus.data.streams.batches import Batch, Excerpt, Held, Stored
 from paribus.data.streams.census import Census, Count, Digest, Extent, Rule, sift
@@ -212,18 +212,21 @@ class Stream:
             self.outline.path,
             reading=self.outline.reading,
             extent=self.extent,
+            memory=budget(),
         )
 
     def draw(self, chance: Callable[[Dataset], Floats | float]) -> Digest:
-        """Keep each row with its `chance`, by a hash of its position.
+        """Keep each unit with its row's `chance`, by a hash of the row's position.
 
         So the partitioning does not matter, and a larger sample holds a smaller one.
         """
         seed = self.random_state
 
         def some(batch: Dataset) -> list[Any]:
-            kept = lots(batch.rows, seed) < chance(batch)
-            design = batch.sampling.counts, batch.sampling.weights, batch.sampling.stable_keys
+            sampling = batch.sampling
+            units = thinned(sampling.units, chance(batch), lots(batch.rows, seed))
+            kept, counts = units > 0, None if sampling.counts is None else units
+            design = counts, sampling.weights, sampling.stable_keys
             arrays = batch.rows, *design, *(column.values for column in batch.columns.values())
             return [None if array is None else array[kept] for array in arrays]
 
@@ -239,23 +242,32 @@ class Stream:
             dict(zip(self.outline.columns, values, strict=True)), sampling, rows
         )
 
+    def sample_of(self, most: int) -> Digest:
+        """Every row if there are at `most` so many, or else about that many random units."""
+        chance = 1.0 if self.extent.n_rows <= most else most / self.extent.n_units
+        return self.draw(lambda _: chance)
+
     @cached_property
     def sample(self) -> Digest:
-        """As many random rows as the budget allows. It keeps the whole table's labels and sizes."""
-        chance = self.capacity / self.extent.n_rows
-        return self.draw(lambda _: chance)
+        """As large a sample as the budget allows. It keeps the whole table's labels and sizes."""
+        return self.sample_of(self.capacity)
+
+    def portion(self, sample: Dataset) -> str:
+        """How much of the table a sample is, as in "a random 2,000 of the 9,000 rows"."""
+        noun = "rows" if self.outline.sampling.counts is None else "units"
+        return f"a random {sample.sampling.n_units:,} of the {self.extent.n_units:,} {noun}"
 
     def sampled(self, what: str) -> str:
         """The note that `what`, which opens the sentence, rests on the sample."""
         return (
-            f"{what} used a random {len(self.sample):,} of the {self.extent.n_rows:,} "
-            f"rows, as many as the memory budget of {size_text(budget())} allows."
+            f"{what} used {self.portion(self.sample)}, as many as the memory budget of "
+            f"{size_text(budget())} allows."
         )
 
     def subset(self, what: str = "This analysis") -> Dataset:
         """The sample as data in their own right, for an analysis that needs its rows at once."""
         dataset = self.sample.apart()
-        if len(dataset) == self.extent.n_rows:
+        if dataset.sampling.n_units == self.extent.n_units:
             return dataset
         needed = budget() * self.extent.n_rows / self.capacity
         unit = 1e9 if needed > 1e9 else 1e6

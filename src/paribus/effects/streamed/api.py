@@ -77,9 +77,9 @@ def estimate_streamed(question: Question, stream: Stream, plan: Plan) -> Adjuste
     result = answer(study, plan, partial(Whole.of, stream))
     n_trained = Extent.of(study.dataset).n_rows
     said = (
-        f"All {stream.extent.n_rows:,} rows were scored, in batches. The models were "
-        f"trained on a random {n_trained:,} of them, as many as the memory budget of "
-        f"{size_text(budget())} allows. The checks and figures, except that of hidden confounding, "
-        "rest on rows from that sample."
+        f"The estimates and their intervals use all {stream.extent.n_rows:,} rows, read in "
+        "batches. The models behind the adjustment were trained on "
+        f"{stream.portion(study.dataset)}, as many as the memory budget of {size_text(budget())} "
+        "allows. The checks, except that of hidden confounding, rest on that sample."
     )
     return replace(result, description=f"{result.description} {said}", n_training_rows=n_trained)

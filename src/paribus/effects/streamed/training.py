@@ -112,7 +112,7 @@ class Training(Study):
         cls, question: Question, stream: Stream, covariates: tuple[str, ...]
     ) -> Training:
         name, held = question.treatment, stream.census.values[question.treatment]
-        sizes = held.rows
+        sizes = held.units
         # Each further arm has its own predictions and scores.
         chances = _chances(sizes, stream.capacity / (1 + max(len(sizes) - 2, 0) / 8))
         sample = in_pieces(stream.draw(lambda batch: chances[batch[name].codes]))

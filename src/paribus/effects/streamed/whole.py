@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from paribus.data import Floats, Label, Sampling
-from paribus.data.sampling import lots
+from paribus.data.sampling import lots, thinned
 from paribus.data.streams import Stream
 from paribus.effects.analysis import Analysis, Pair, embedded, subgroups_of
 from paribus.effects.overlap import MIN_EFFECTIVE_SIZE
@@ -30,12 +30,15 @@ def _inspected(study: Training) -> Study:
     """The part of the sample that the figures and the check of balance look at."""
     width = sum(len(levels or [0]) for levels in study.features.schema.levels)
     most = min(INSPECTED_ROWS, INSPECTED_CELLS // max(width, 1)) / len(study.arms.labels)
-    shares = np.minimum(most / np.bincount(study.arms.codes), 1)
-    chance = (shares * study.chances)[study.arms.codes]
-    rows = lots(study.dataset.rows, study.question.random_state) < chance
-    part = study.within(rows)
+    codes, drawn = study.arms.codes, study.sampling
+    shares = np.minimum(most / np.bincount(codes, drawn.units), 1)
+    # Lots of their own: those by which these rows were drawn are all low.
+    turns = lots(np.arange(len(codes)), study.question.random_state + 1)
+    units = thinned(drawn.units, shares[codes], turns)
+    part = study.within(units > 0)
     weights = part.sampling.mass / part.sampling.units / shares[part.arms.codes]
-    sampling = replace(part.sampling, weights=weights / weights.max())
+    counts = None if drawn.counts is None else units[units > 0]
+    sampling = replace(part.sampling, counts=counts, weights=weights / weights.max())
     return replace(part, dataset=replace(part.dataset, sampling=sampling))
 
 
