@@ -76,10 +76,13 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | str | None]) -
     """Before the work starts, refuse an output that has no folder or would replace an input."""
     import os
 
+    from paribus.runtime.output import would_replace
+
     taken = {os.path.realpath(path) for path in inputs if path is not None}
     for output in filter(None, outputs):
         piped = "-" in map(str, inputs) and _is_standard_input(output)
-        if piped or os.path.realpath(output) in taken:
+        lost = any(would_replace(output, path) for path in filter(None, inputs))
+        if piped or lost or os.path.realpath(output) in taken:
             raise DataError(
                 f"{str(output)!r} is already used in this command. Choose another name."
             )

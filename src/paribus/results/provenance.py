@@ -20,6 +20,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from paribus import __version__
 from paribus.errors import DataError
+from paribus.runtime.output import would_replace
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -79,13 +80,10 @@ class Provenance:
 
     def protect(self, path: str | os.PathLike[str]) -> None:
         """Refuse to write over a file that the result was made from."""
-        target = Path(path).expanduser()
-        for source in self.inputs if target.is_file() else ():
-            if os.path.exists(source) and target.samefile(source):
-                raise DataError(
-                    f"{str(path)!r} is an input of this result, and would be lost. Choose "
-                    "another name."
-                )
+        if any(would_replace(path, source) for source in self.inputs):
+            raise DataError(
+                f"{str(path)!r} is an input of this result, and would be lost. Choose another name."
+            )
 
     def __str__(self) -> str:
         versions = ", ".join(f"{name} {version}" for name, version in self.versions.items())

@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import glob
 import io
 import math
 import os
@@ -15,6 +16,8 @@ from uuid import uuid4
 from paribus.errors import DataError
 
 Destination = str | os.PathLike[str]
+
+PARQUET_ENDINGS = (".parquet", ".pq", ".parq")
 
 # What is being written now, for a process that must end without unwinding.
 _drafts: set[Path] = set()
@@ -40,6 +43,18 @@ def _transient(draft: Path) -> Iterator[Path]:
     finally:
         _remove(draft)
         _drafts.discard(draft)
+
+
+def would_replace(path: Destination, source: Destination) -> bool:
+    """Whether to write `path` is to lose `source`: a file, or a folder or pattern of Parquet."""
+    target, source = Path(path).expanduser(), os.path.expanduser(source)
+    if not target.is_file():
+        return False
+    files = [source]
+    if target.suffix.lower() in PARQUET_ENDINGS:
+        pattern = os.path.join(glob.escape(source), "**") if os.path.isdir(source) else source
+        files += glob.glob(pattern, recursive=True)
+    return any(os.path.isfile(file) and target.samefile(file) for file in files)
 
 
 def write_failure(what: str, error: OSError) -> DataError:
