@@ -6,6 +6,7 @@ import json
 import os
 import threading
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -63,6 +64,23 @@ def test_a_cell_merged_downwards_fills_its_rows(tmp_path):
     frame = pd.DataFrame({"arm": [*"aaabb"], "visit": [1, 2, 3, 1, 2], "y": range(5)})
     frame.set_index(["arm", "visit"]).to_excel(tmp_path / "w.xlsx", startrow=1, startcol=2)
     assert cells(tmp_path / "w.xlsx", "arm") == [*"aaabb"]
+
+
+@pytest.mark.parametrize("ending", ["xls", "xlsb", "ods"])
+def test_the_other_kinds_of_workbook(ending):
+    """SheetJS wrote these: a sheet of notes, and a table with a title and a merged cell."""
+    path = Path(__file__).with_name("files") / f"visits.{ending}"
+    assert cells(path, "arm") == ["new", "new", "old", "東京"]
+    assert cells(path, "âge") == [54, 61, None, 47]
+    assert cells(path, "dose", sheet="data") == [1.234, 2.5, 0.125, 1234.5]
+    days = np.array(["2024-01-31", "2024-02-01", "2023-12-25", "2024-06-02"], "M8[D]")
+    assert cells(path, "seen") == days.astype(int).tolist()
+
+
+def test_a_compressed_spss_file(tmp_path):
+    frame, labels = pd.DataFrame({"ville": [1.0, 2.0, None]}), {"ville": {1: "Genève", 2: "東京"}}
+    pyreadstat.write_sav(frame, tmp_path / "t.zsav", compress=True, variable_value_labels=labels)
+    assert cells(tmp_path / "t.zsav", "ville") == ["Genève", "東京", None]
 
 
 @pytest.fixture

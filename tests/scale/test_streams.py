@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 import paribus as pb
 from paribus.data import Dataset, Sampling, open_table
-from paribus.data.sampling import generator, scramble
+from paribus.data.sampling import generator, lots, scramble, thinned
 from paribus.data.streams import Stream, extent_of, load
 from paribus.data.streams.footer import categories
 from paribus.data.streams.ledger import Entries, Ledger
@@ -108,6 +108,18 @@ def test_sample_and_fingerprint_ignore_the_partitioning(tmp_path):
     assert changed.fingerprint != first.fingerprint
 
 
+@pytest.mark.parametrize("count", [1, 3, 400, 10**7])
+def test_the_units_drawn_from_a_row_are_binomial(count):
+    units, turns = np.full(20_000, float(count)), lots(np.arange(20_000), 0)
+    few, more, every = (thinned(units, chance, turns) for chance in (0.02, 0.3, 1.5))
+    assert (few <= more).all()
+    assert np.array_equal(every, units)
+    for drawn, chance in ((few, 0.02), (more, 0.3)):
+        variance = count * chance * (1 - chance)
+        assert abs(drawn.mean() - count * chance) < 4 * np.sqrt(variance / len(units))
+        assert drawn.var() == pytest.approx(variance, rel=0.15)
+
+
 def test_only_the_needed_columns_are_computed(tmp_path):
     columns = {"x": np.arange(N) / 2, "text": ["no number"] * N}
     file = write(columns, tmp_path / "t.parquet")
@@ -167,6 +179,22 @@ def test_a_damaged_footer_never_raises(changes, length):
         b"pandas": bytes(message),
     }
     assert isinstance(categories(damaged), set)
+
+
+def test_parquet_columns_read_as_those_of_the_frame_that_was_written(tmp_path):
+    stay = [datetime.timedelta(hours=36), None]
+    columns = {"T": [1, 2], "nested": [{"t": [1]}, None], "t": [3, 4], "t_1": [5, 6]}
+    columns |= {"bytes": ["é".encode(), None]}
+    columns |= {unit: pa.array(stay, pa.duration(unit)) for unit in ("s", "ms", "us", "ns")}
+    names = [name for name in columns if name != "nested"]
+    expected, file = Dataset.load(pa.table(columns), names), write(columns, tmp_path / "t.parquet")
+    assert expected["ms"].labels == (1.5,)
+    for data in (file, pl.from_arrow(pa.table(columns)).lazy()):
+        for found in (Dataset.load(data, names), Stream.load(data, names).sample):
+            assert [found[n].labels for n in names] == [expected[n].labels for n in names]
+    write(columns | {"s": columns["ns"], "T": [1.5, 2]}, tmp_path / "u.parquet")
+    both = Dataset.load(tmp_path, names)
+    assert [both[name].labels for name in ("s", "T", "t")] == [(1.5,), (1, 1.5, 2), (3, 4)]
 
 
 def test_partition_folders_become_columns(tmp_path):

@@ -35,7 +35,7 @@ from paribus.data.reading import (
 )
 from paribus.data.sources import Source
 from paribus.errors import DataError, listing, suggestion
-from paribus.runtime.output import scratch_folder, write_failure
+from paribus.runtime.output import PARQUET_ENDINGS, scratch_folder, write_failure
 
 STANDARD_INPUT = Path("-")
 
@@ -63,13 +63,13 @@ _SIGNATURES = {
     "a web page or XML": rb"(\xef\xbb\xbf)?\s*<(?i:!doctype|html|\?xml|table[ >])",
 }
 _ENDINGS = {
-    **dict.fromkeys((".parquet", ".pq", ".parq"), "Parquet"),
+    **dict.fromkeys(PARQUET_ENDINGS, "Parquet"),
     ".por": "SPSS portable",
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "JSON"),
 }
 _READERS = {
     "text": "delimited",
-    "Excel": "workbook",
+    **dict.fromkeys(("Excel", "OpenDocument"), "workbook"),
     "JSON": "records",
     **dict.fromkeys(("Stata", "SPSS", "SPSS portable", "SAS", "SAS transport"), "labelled"),
 }
@@ -145,7 +145,7 @@ def _locate(given: Path | IO[Any], copies: ExitStack) -> Path:
 
 
 def _is_parquet_name(name: str) -> bool:
-    return _ENDINGS.get(Path(name).suffix.lower()) == "Parquet"
+    return Path(name).suffix.lower() in PARQUET_ENDINGS
 
 
 @lru_cache(maxsize=1)
@@ -189,7 +189,7 @@ def _unpack(name: str, location: Path, copies: ExitStack) -> tuple[Path, str]:
             with zipfile.ZipFile(location) as archive:
                 members = archive.namelist()
                 if {"[Content_Types].xml", "content.xml"} & set(members):
-                    return location, "Excel"
+                    return location, "OpenDocument" if "content.xml" in members else "Excel"
                 files = [m for m in members if not re.search(r"/$|(^|/)(\.|__MACOSX)", m)]
                 if len(files) != 1:
                     raise DataError(

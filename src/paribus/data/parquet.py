@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -25,31 +26,44 @@ from paribus.data.sources import (
     moments_as_days,
     raw_of,
 )
-from paribus.data.streams.footer import categories
+from paribus.data.streams.footer import categories, durations
 from paribus.errors import DataError
 from paribus.runtime.cluster import spread_each
+from paribus.runtime.output import PARQUET_ENDINGS
 
-SUFFIXES = (".parquet", ".pq", ".parq")
 _NUMERIC = re.compile(
     r"U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|FLOAT|DOUBLE|DECIMAL\(.*\)|TIMESTAMP[A-Z _]*"
 )
-_TEXT = ("VARCHAR", "ENUM", "DATE", "TIME", "UUID")
+_TEXT = ("VARCHAR", "ENUM", "DATE", "TIME", "UUID", "BLOB")
 _NO_PARTITION = ("__HIVE_DEFAULT_PARTITION__", "NULL")
 _WAY_OUT = "Write that file again, or move it out of the data."
 
 
 @dataclass(frozen=True)
 class File:
-    """One file, with its columns' types, and the values that its folders' names give its rows."""
+    """One file, with its columns' types, and the values that its folders' names give its rows.
+
+    `aliases` holds what DuckDB calls the columns that it renames, and `per_day` the units in a day
+    of those that are durations.
+    """
 
     path: Path
     n_rows: int
     types: Mapping[str, str]
+    aliases: Mapping[str, str]
+    per_day: Mapping[str, int]
     partition: Mapping[str, Any]
 
     @property
     def pattern(self) -> str:
         return literal(glob.escape(str(self.path)))
+
+    def value(self, name: str, kind: str) -> str:
+        """The SQL for a column, as this type. Durations are in days, as those of a frame are."""
+        column = quoted(self.aliases.get(name, name))
+        if name in self.per_day:
+            return f"({column} / {self.per_day[name]})"
+        return column + f"::{kind}" * (kind != self.types[name])
 
 
 @dataclass(frozen=True)
@@ -86,14 +100,15 @@ class Piece:
     def _fetch(self, database: Database, kinds: Mapping[Wanted, str]) -> dict[Wanted, Raw]:
         values, texts, moments = {}, {}, set()
         for wanted, kind in kinds.items():
-            value = quoted(wanted[0]) + f"::{kind}" * (kind != self.file.types[wanted[0]])
+            value = self.file.value(wanted[0], kind)
             if kind.startswith("TIMESTAMP") and _NUMERIC.fullmatch(kind) and not wanted[1]:
                 value = f"epoch_us({value})::DOUBLE"
                 moments.add(wanted)
             elif kind.startswith(_TEXT) and not kind.endswith("]"):
                 # Hashes spare making a Python string for every row.
                 seen = f"SELECT DISTINCT v FROM ({self._select(f'{value} AS v')})"
-                found = database.execute(f"SELECT hash(v), v::VARCHAR FROM ({seen}) ORDER BY 1")
+                text = "coalesce(try(decode(v)), v::VARCHAR)" if kind == "BLOB" else "v::VARCHAR"
+                found = database.execute(f"SELECT hash(v), {text} FROM ({seen}) ORDER BY 1")
                 pairs = found.fetchall()
                 hashes = np.fromiter((pair[0] for pair in pairs), np.uint64, len(pairs))
                 if np.diff(hashes).all():
@@ -233,26 +248,43 @@ def open_parquet(path: Path) -> Source:
 def read_footers(path: Path) -> Parquet:
     database, (root, paths) = connect(), _find(path)
     partitions, partition_types = _partitions(root, paths)
-    files, coded = list[File](), set[str]()
+    files, coded, before = list[File](), set[str](), None
     for each, partition in zip(paths, partitions, strict=True):
         pattern = literal(glob.escape(str(each)))
         with reading(each, _WAY_OUT):
             sizes = database.execute(f"SELECT num_rows FROM parquet_file_metadata({pattern})")
             n_rows = sizes.fetchall()[0][0]
             columns = f"DESCRIBE FROM read_parquet({pattern}, hive_partitioning = false)"
-            types: Mapping[str, str] = {
-                row[0]: row[1] for row in database.execute(columns).fetchall()
-            }
-            if files and types == files[-1].types:
-                types = files[-1].types
-            else:
-                footer = database.execute(f"SELECT key, value FROM parquet_kv_metadata({pattern})")
-                coded |= categories(dict(footer.fetchall()))
+            described = {row[0]: row[1] for row in database.execute(columns).fetchall()}
+            if not files or described != before or files[-1].per_day:
+                pairs = database.execute(f"SELECT key, value FROM parquet_kv_metadata({pattern})")
+                footer = dict(pairs.fetchall())
+                coded |= categories(footer)
+                names = _own_names(database, pattern, list(described))
+                types = dict(zip(names, described.values(), strict=True))
+                aliases = {a: b for a, b in zip(names, described, strict=True) if a != b}
+                per_day = {n: k for n, k in durations(footer).items() if types.get(n) == "BIGINT"}
+                before = described
         own = {name: value for name, value in partition.items() if name not in types}
-        files.append(File(each, n_rows, types, own))
+        files.append(File(each, n_rows, types, aliases, per_day, own))
     common = _common_types(database, path, files)
+    common |= {name: "DOUBLE" for file in files for name in file.per_day}
     common |= {name: kind for name, kind in partition_types.items() if name not in common}
     return Parquet(tuple(files), common, frozenset(coded))
+
+
+def _own_names(database: Database, pattern: str, described: Sequence[str]) -> list[str]:
+    """The columns' names in the file. DuckDB ignores case, so beside T it would call t "t_1"."""
+    schema = database.execute(f"SELECT name, num_children FROM parquet_schema({pattern})")
+    names, nested = [], 0
+    for name, children in schema.fetchall()[1:]:
+        names += [] if nested else [name]
+        nested = max(nested - 1, 0) + (children or 0)
+    times = Counter(names)
+    return [
+        own if own and times[own] == 1 else other
+        for own, other in zip(names, described, strict=True)
+    ]
 
 
 def _common_types(database: Database, path: Path, files: Sequence[File]) -> dict[str, str]:
@@ -263,7 +295,8 @@ def _common_types(database: Database, path: Path, files: Sequence[File]) -> dict
     scan = f"[{', '.join(kinds.values())}], union_by_name = true, hive_partitioning = false"
     with reading(path, "Give each column one type in all the files."):
         rows = database.execute(f"DESCRIBE FROM read_parquet({scan})").fetchall()
-    return {row[0]: row[1] for row in rows}
+    own = {alias: name for file in files for name, alias in file.aliases.items()}
+    return {own.get(row[0], row[0]): row[1] for row in rows}
 
 
 def _find(path: Path) -> tuple[Path, list[Path]]:
@@ -282,7 +315,7 @@ def _find(path: Path) -> tuple[Path, list[Path]]:
         if each.is_file()
         and not any(re.match(r"\.|_[^=]*$", part) for part in each.relative_to(root).parts)
     ]
-    files = [each for each in found if each.suffix.lower() in SUFFIXES]
+    files = [each for each in found if each.suffix.lower() in PARQUET_ENDINGS]
     files = files or [each for each in found if not each.suffix]
     if not files:
         raise DataError(f"{str(path)!r} holds no Parquet files. Name a file, or a folder of them.")

@@ -1,8 +1,11 @@
 """Excel and OpenDocument workbooks, which Calamine reads."""
 
 import re
+import zipfile
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
+from xml.etree import ElementTree
 
 import python_calamine as calamine
 
@@ -14,33 +17,39 @@ from paribus.runtime.threads import interruptible
 
 OPTIONS = ("sheet", "header_row")
 
+# The first and the last cell of a merged range, each as a row and a column.
+Merged = tuple[tuple[int, int], tuple[int, int]]
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
 
 def open_source(file: File) -> Source:
     try:
         with file.location.open("rb") as stream:  # as a stream, whatever its name ends in
             book = calamine.CalamineWorkbook.from_filelike(stream)
         sheet, notes = interruptible(lambda: _choose(file, book))
-    except calamine.CalamineError as error:
+        merged = sheet.merged_cell_ranges if file.kind == "Excel" else _spans(file, sheet.name)
+    except (calamine.CalamineError, ElementTree.ParseError) as error:
         way_out = (
             "Delete any stray cells far from the table, or save it as CSV."
             if "limit" in str(error)
             else "Save it again, without a password."
         )
         raise DataError(f"Cannot read {file.name!r} as a workbook: {error}. {way_out}") from error
-    return open_rows(file, _rows(sheet), notes)
+    return open_rows(file, _rows(sheet, merged), notes)
 
 
 def _choose(file: File, book: calamine.CalamineWorkbook) -> tuple[Any, list[str]]:
     """The sheet that was named or numbered, or else the only one that holds a table."""
     names, given = book.sheet_names, file.options.get("sheet")
+    read = partial(book.get_sheet_by_name, load_merged_cells=file.kind == "Excel")
     if given is not None:
         numbered = {str(place): name for place, name in enumerate(names, 1)}
         name = given if given in names else numbered.get(str(given))
         if name is None:
             raise DataError(f"{file.name!r} has no sheet {given!r}. {suggestion(given, names)}")
-        return book.get_sheet_by_name(name, load_merged_cells=True), []
+        return read(name), []
     sheets = [
-        book.get_sheet_by_name(about.name, load_merged_cells=True)
+        read(about.name)
         for about in book.sheets_metadata
         if about.typ == calamine.SheetTypeEnum.WorkSheet
         and about.visible == calamine.SheetVisibleEnum.Visible
@@ -57,12 +66,33 @@ def _choose(file: File, book: calamine.CalamineWorkbook) -> tuple[Any, list[str]
     return tables[0], [f"Read the sheet {tables[0].name!r}."] * (len(filled) > 1)
 
 
-def _rows(sheet: Any) -> Iterator[list[str]]:
+def _spans(file: File, sheet: str) -> list[Merged]:
+    """The merged ranges of an OpenDocument sheet, which Calamine does not give."""
+    with zipfile.ZipFile(file.location) as archive:
+        content = archive.read("content.xml")
+    if not re.search(rb'number-rows-spanned="(?!1")', content):
+        return []
+
+    def count(element: ElementTree.Element, what: str) -> int:
+        text = element.get(f"{_TABLE}number-{what}", "")
+        return max(int(text), 1) if text.isdecimal() else 1
+
+    tables = ElementTree.fromstring(content).iter(f"{_TABLE}table")
+    own = (table for table in tables if table.get(f"{_TABLE}name") == sheet)
+    merged, top = [], 0
+    for row in (row for table in own for row in table.iter(f"{_TABLE}table-row")):
+        left = 0
+        for cell in row:
+            if (height := count(cell, "rows-spanned")) > 1:
+                last = top + height - 1, left + count(cell, "columns-spanned") - 1
+                merged.append(((top, left), last))
+            left += count(cell, "columns-repeated")
+        top += count(row, "rows-repeated")
+    return merged
+
+
+def _rows(sheet: Any, merged: list[Merged]) -> Iterator[list[str]]:
     """Rows from the top of the sheet. A cell that is merged downwards fills each of its rows."""
-    try:
-        merged = sheet.merged_cell_ranges or []
-    except calamine.CalamineError:  # OpenDocument
-        merged = []
     left = (sheet.start or (0, 0))[1]
     starting: dict[int, list[tuple[int, int]]] = {}
     for (top, column), (bottom, right) in merged:
@@ -73,7 +103,7 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
         cells = list(map(_text, row))
         for j, (cell, bottom) in carried.items():
             if i <= bottom:
-                cells[j] = cell
+                cells[j] = cells[j] or cell
         carried |= {j: (cells[j], end) for j, end in starting.get(i, []) if 0 <= j < len(cells)}
         yield cells
 
