@@ -70,6 +70,37 @@ def test_a_code_for_missing_values_at_fit_is_one_when_scoring_too(cli, folder):
     )
 
 
+def test_labels_that_the_fit_kept_apart_by_case_stay_apart(cli, folder):
+    sizes = np.array(["Small", "small", "big"] * 30)
+    noise = np.random.default_rng(0).normal(size=90) / 100
+    fitted = pb.read_table({"size": sizes, "y": 5 * (sizes == "small") + noise}, letter_case="keep")
+    model = pb.ParentPredictor("size -> y").fit(fitted, "y")
+    (folder / "new.csv").write_text("size\nSmall\nsmall\nSmall\n")
+    assert model.predict("new.csv") == pytest.approx([0, 5, 0], abs=0.1)
+    run = cli("predict", model.save("model.paribus"), "new.csv")
+    assert "--letter-case as at fit" in run.err
+
+
+def test_a_key_that_looks_like_a_number_is_copied_as_it_is(cli):
+    keys = ["12E3", "1.50", "7", "8.0", "1e2", "33"]
+    pl.DataFrame(NEW | {"id": keys}).write_csv("new.csv")
+    run = cli("predict", MODELS / "meta_learner.paribus", "new.csv", "--key", "id")
+    assert read(run.out)["key"] == keys
+
+
+@pytest.mark.parametrize("data", ["parts", "parts/*/*.parquet", "~/parts/a=1/0.parquet"])
+def test_no_output_replaces_a_part_of_the_table(data, cli, folder, monkeypatch):
+    monkeypatch.setenv("HOME", str(folder))
+    (part := folder / "parts/a=1/0.parquet").parent.mkdir(parents=True)
+    pl.DataFrame(table()).write_parquet(part)
+    before, model = part.read_bytes(), MODELS / "meta_learner.paribus"
+    assert "already used" in cli("predict", model, data, "--output", part).err
+    with pytest.raises(pb.DataError, match="would be lost"):
+        pb.measure_fairness(data, label="cured", groups="sex").report(part)
+    assert part.read_bytes() == before
+    assert [cli("predict", model, data, "--output", "parts/new.csv").status for _ in "12"] == [0, 0]
+
+
 def test_an_audit_scores_images_and_lists_those_it_cannot_read(cli, folder):
     from PIL import Image
 

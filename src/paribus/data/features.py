@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from paribus.data.column import Column, Floats, Ints, Label, Mask, as_label
+from paribus.data.reading import with_options
 from paribus.data.sources import open_table
 from paribus.errors import DataError, listing
 from paribus.runtime import limits
@@ -44,7 +45,10 @@ class Schema:
                     column = _recast(column)
                 columns.append(column.numbers("feature"))
                 continue
-            column = source.read(name, categorical=True)
+            # Labels that the fit told apart by their case alone must not be merged now.
+            twins = len({str(level).casefold() for level in levels}) < len(levels)
+            told = with_options(source, {"letter_case": "keep"} if twins else {}, strict=False)
+            column = told.read(name, categorical=True)
             known = Column(name, np.arange(len(levels), dtype=np.float64), levels)
             index = {level: i for i, level in enumerate(levels)}
             found = [index[x] if x in index else known.position(x) for x in column.labels]

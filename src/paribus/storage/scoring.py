@@ -28,6 +28,8 @@ Columns = Mapping[str, NDArray[Any]]
 _BLOCK = 2048
 MOST_ROWS = 100 * _BLOCK
 _CSV_ROWS = 20_000
+# The other reading options are about one file, and the next may be written in another way.
+_OF_THE_SCHEMA = ("missing", "not_missing", "letter_case")
 
 
 @dataclass(frozen=True)
@@ -72,14 +74,12 @@ def scorer(saved: Any) -> Any:
 
 
 def as_at_fit(source: Source, saved: Any) -> tuple[Source, dict[str, Any]]:
-    """The source with the fit's words for missing values, unless it has its own; and those words.
+    """The source with those of the fit's reading options that it lacks, and those options.
 
     A code such as 999 belongs to the schema: read as a number, it would be scored silently.
     """
     fitted: Mapping[str, Any] = next((record.reading for record in saved.provenance.data), {})
-    kept = {
-        k: fitted[k] for k in ("missing", "not_missing") if k in fitted and k not in source.reading
-    }
+    kept = {k: fitted[k] for k in _OF_THE_SCHEMA if k in fitted and k not in source.reading}
     return with_options(source, kept, strict=False), kept
 
 

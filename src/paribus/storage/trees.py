@@ -172,7 +172,7 @@ def _build_boosted(
     *, sizes: Array, labels: Sequence[Sequence[int]], n_features: int, **arrays: Array
 ) -> Any:
     """LightGBM trusts the text that it parses, so it gets only text written here from numbers."""
-    import lightgbm
+    from paribus.runtime.imports import lightgbm
 
     _check_links(sizes, arrays["left"], arrays["right"])
     for name, dtype in _BOOSTED.values():
@@ -208,7 +208,7 @@ def _build_boosted(
             cells["cat_threshold"] = [word for each in sets for word in each]
         lines += [f"\nTree={number}", f"num_leaves={size + 1}", f"num_cat={len(sets)}"]
         lines += [f"{key}={' '.join(map(repr, values))}" for key, values in cells.items()]
-    return lightgbm.Booster(model_str="\n".join([*lines, "\n\nend of trees\n"]))
+    return lightgbm().Booster(model_str="\n".join([*lines, "\n\nend of trees\n"]))
 
 
 KINDS = (

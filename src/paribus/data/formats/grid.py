@@ -31,6 +31,7 @@ _UNPLAIN = re.compile(
     rf"([^{_JOINT}]*)",
     re.ASCII,
 )
+_WHOLE = re.compile(r"-?\d+(\.0)?")
 _EMPTY = {"": "nan"}
 _NUMERALS = b"0123456789.+-eE " + _JOINT.encode()
 # Swaps that make numbers with a decimal comma plain, or those with a doubtful point not so.
@@ -173,7 +174,9 @@ def _column(name: str, blocks: list[str], categorical: bool, decimal: str) -> Co
         spelt = set(map(tidy_text, seen)) - plain[1] - {""}
         # As labels, 1.1 and 1.10 are different, and 007 keeps its zeros.
         padded = any(re.match(r"0\d", cell) for cell in spelt)
-        if not padded and len(spelt) == len(np.unique(plain[0][~np.isnan(plain[0])])):
+        # A key or a file's name such as 12E3 or 1.50 is no number. A data frame's 8.0 is.
+        kept = padded or (notation.current().verbatim and not all(map(_WHOLE.fullmatch, spelt)))
+        if not kept and len(spelt) == len(np.unique(plain[0][~np.isnan(plain[0])])):
             return column_of(name, plain[0], True).noting(*missing_notes(name, plain[1]))
     return from_cells(name, list(seen), codes, categorical=categorical, decimal=decimal)
 
