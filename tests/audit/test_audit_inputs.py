@@ -1,5 +1,6 @@
 import json
 
+import duckdb
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 import paribus as pb
 from benchmarks.audit_designs import UNBIASED, study
 from paribus.audit.groups import Groups
+from paribus.audit.study import load_study
 from paribus.data.sources import column_of
 
 TABLE, FEATURES = study(0, 150)
@@ -25,6 +27,14 @@ def test_embeddings_may_be_a_matrix_a_file_or_columns(tmp_path):
     assert findings(embeddings=tmp_path / "e.npy") == expected
     columns = {f"e{j}": FEATURES[:, j] for j in reversed(range(FEATURES.shape[1]))}
     assert findings(TABLE | columns, embeddings="e*") == expected
+
+
+def test_a_query_in_random_order_keeps_each_embedding_with_its_label():
+    columns = "range % 2 AS y, range // 2 % 2 AS site, range % 2 AS e0, range % 5 AS weight"
+    query = duckdb.connect().sql(f"SELECT {columns} FROM range(200) ORDER BY random()")
+    found = load_study(query, label="y", groups="site", embeddings="e*", weights="weight")
+    assert np.array_equal(found.features[:, 0], found.label)
+    assert (len(found.label), found.n_table_rows) == (160, 200)
 
 
 def test_an_archive_in_another_order_is_matched_by_its_names(tmp_path):

@@ -139,8 +139,8 @@ def _outputs(
     return None if found.score is None else spread[0], None if found.decision is None else spread[1]
 
 
-def _with_features(dataset: Dataset, found: Embeddings, n_rows: int) -> tuple[Dataset, Matrix]:
-    if len(found) != n_rows:
+def _with_features(dataset: Dataset, found: Embeddings) -> tuple[Dataset, Matrix]:
+    if len(found) != (n_rows := dataset.n_table_rows):
         raise DataError(
             f"There are {len(found):,} embeddings for {n_rows:,} rows of the table. Give one for "
             "each row, in the same order."
@@ -195,6 +195,8 @@ def load_study(
         raise DataError("label= takes the name of a column. Put the labels in the table.")
 
     source, extra_groups = open_table(data), as_names(groups)
+    if images is not None or embeddings is not None:
+        source = source.only(source.names)  # a query runs once, so each row keeps its image
     framework = frame(graph, label, extra_groups, nodes)
     names = {"label": label or framework.label}
     arrays: dict[str, Any] = {}
@@ -224,7 +226,6 @@ def load_study(
         notes.append(f"{cluster!r} was taken to identify the patient.")
     design = {"counts": counts, "weights": weights, "cluster": cluster}
     dataset = Dataset.load(source, wanted, categorical=categorical, extra=arrays, **design)
-    n_rows = len(source.read(names["label"]))
     dataset = dataset.noting(*notes).complete(names["label"])
 
     def read(dataset: Dataset, **more: Any) -> Study:
@@ -242,7 +243,7 @@ def load_study(
             values,
             names["label"],
             event,
-            n_rows,
+            dataset.n_table_rows,
             {name: Groups.of(dataset[name], dataset.sampling.units) for name in attributes},
             None if cluster is None else cluster if isinstance(cluster, str) else "cluster",
             None if reference is None else _reference(found["reference"], found["label"], positive),
@@ -272,7 +273,7 @@ def load_study(
         note_data(hashlib.sha256(np.ascontiguousarray(found.features).data).hexdigest()[:16])
     else:
         return replace(study, dataset=dataset)
-    dataset, matrix = _with_features(dataset, found, n_rows)
+    dataset, matrix = _with_features(dataset, found)
     return read(
         dataset,
         features=matrix,

@@ -105,8 +105,7 @@ def read_inputs(
         source, columns, categorical=as_names(categorical), extra=extra, **design
     )
     refuse_outcome_copies(dataset, question.outcome, names)
-    n_rows = len(source.read(names[0]))
-    return Inputs(question, dataset.complete(question.treatment), names, n_rows)
+    return Inputs(question, dataset.complete(question.treatment), names, dataset.n_table_rows)
 
 
 def _listed(keys: Any) -> Sequence[Any]:

@@ -126,4 +126,4 @@ def plan_study(
     refuse_outcome_copies(dataset, question.outcome, plan.covariates)
     study = ModelStudy.of(question, dataset, plan.covariates)
     refuse_copies(study)
-    return Planned(study, plan, names, len(source.read(question.treatment)))
+    return Planned(study, plan, names, dataset.n_table_rows)

@@ -164,6 +164,7 @@ def _real(
     if data is None and any(isinstance(given, str) for given in (images, condition, cluster)):
         raise DataError("images=, condition= and cluster= name columns, so give data= too.")
     table = open_table({} if data is None else data)
+    table = table.only(table.names)  # a query runs once, so each image keeps its patient
     named = isinstance(images, str)
     sources = image_sources(table if named else images, images if named else None, image_root)
     column = table.read(condition) if isinstance(condition, str) else condition
