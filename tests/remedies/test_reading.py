@@ -2,6 +2,8 @@
 
 import struct
 import zlib
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -83,6 +85,16 @@ def test_colour_and_compressed_dicom(tmp_path):
     file.save_as(tmp_path / "b.dcm")
     assert np.array_equal(pb.read_image(tmp_path / "a.dcm"), colours)
     assert np.array_equal(pb.read_image(tmp_path / "b.dcm"), colours)
+
+
+@pytest.mark.skipif(bool(find_spec("pylibjpeg") or find_spec("gdcm")), reason="has more decoders")
+def test_a_compressed_dicom_is_decoded_or_the_decoder_is_named():
+    folder = Path(pydicom.__file__).parent / "data" / "test_files"
+    plain, packed = (pb.read_image(folder / f"MR_small{end}.dcm") for end in ("", "_jp2klossless"))
+    assert np.array_equal(packed, plain)
+    for name in ("SC_rgb_jpeg_gdcm", "JPGExtended", "MR_small_jpeg_ls_lossless"):
+        with pytest.raises(pb.DataError, match=r'compressed as JPEG.*pip install "pylibjpeg'):
+            pb.read_image(folder / f"{name}.dcm")
 
 
 @pytest.mark.parametrize("ending", ["png", "tiff"])

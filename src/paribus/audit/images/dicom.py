@@ -31,13 +31,10 @@ def read_dicom(path: Path, window: Window | None) -> Pixels:
     limits.IMAGE_PIXELS.check(file.Rows * file.Columns, "has", "Scale it down.", Unreadable)
     if "TransferSyntaxUID" not in file.file_meta:  # older files have no header that says
         file.file_meta.TransferSyntaxUID = _ENCODINGS[file.original_encoding]
-    syntax = file.file_meta.TransferSyntaxUID
-    if not get_decoder(syntax).is_available:
-        raise Unreadable(f"is compressed as {syntax.name}; install python-gdcm to read that")
     for keyword in ("RescaleSlope", "RescaleIntercept"):
         if keyword in file and file[keyword].is_empty:  # as anonymisers may leave them
             del file[keyword]
-    stored = file.pixel_array
+    stored = _decoded(file)
     if file.PhotometricInterpretation == "PALETTE COLOR":
         colours = apply_color_lut(stored, file)[:, :, :3]
         return grey.shades(colours / np.float32(255 if colours.max() < 256 else 65_535))
@@ -50,6 +47,24 @@ def read_dicom(path: Path, window: Window | None) -> Pixels:
     table = _shown(possible.view(f"{stored.dtype.kind}{stored.itemsize}"), stored, file, window)
     shown: Pixels = table[stored.astype(possible.dtype, copy=False)]
     return shown
+
+
+def _decoded(file: Any) -> Values:
+    """Pillow decodes 8-bit JPEG and most JPEG 2000, and pylibjpeg the rest."""
+    syntax = file.file_meta.TransferSyntaxUID
+    try:
+        stored: Values = file.pixel_array
+    except RuntimeError as error:
+        decoder = get_decoder(syntax)
+        if not any(each.startswith("pylibjpeg") for each in decoder.missing_dependencies):
+            raise
+        if syntax in (uid.JPEGBaseline8Bit, uid.RLELossless):  # these need no more, so are damaged
+            raise
+        raise Unreadable(
+            f"is compressed as {syntax.name}, which no installed decoder could read; run "
+            'pip install "pylibjpeg[libjpeg,openjpeg]"'
+        ) from error
+    return stored
 
 
 def _shown(values: Values, stored: Values, file: Any, window: Window | None) -> Pixels:
