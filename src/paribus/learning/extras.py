@@ -96,7 +96,7 @@ def _products(search: Search, columns: Ints) -> Ints:
     strength = strengths(search.terms[:, columns], search.residual)[left, right]
     bar = bar_for(len(left))
     best = np.argsort(-strength, kind="stable")[:MAX_PRODUCTS]
-    pairs = columns[np.array([left, right])[:, best[strength[best] > bar]]]
+    pairs: Ints = columns[np.array([left, right])[:, best[strength[best] > bar]]]
     if not pairs.size:
         return pairs
     passing = search.passes(Extras(pairs).columns(search.terms).astype(np.float64), bar)
