@@ -50,9 +50,13 @@ def _result_classes() -> list[type]:
 
 def documented() -> dict[object, str]:
     """Each public object, with the prefix under which a user calls it; results have none."""
-    from paribus import discovery, storage, structural
+    from paribus import audit, discovery, identification, storage, structural
 
-    found: dict[object, str] = {storage.NotSaved: "paribus.storage."}
+    found: dict[object, str] = {
+        storage.NotSaved: "paribus.storage.",
+        identification.rule_applies: "paribus.identification.",
+        **dict.fromkeys([audit.find_duplicates, audit.Pathway, audit.Finding], "paribus.audit."),
+    }
     for module in (paribus, discovery, structural):
         for name in module.__all__:
             if callable(value := getattr(module, name)):

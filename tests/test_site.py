@@ -31,6 +31,7 @@ def test_nothing_is_loaded_from_elsewhere(site):
 def test_the_references_hold_every_public_name_and_subcommand(site):
     api = (site / "api.html").read_text("utf-8")
     assert [name for name in pb.__all__ if f'id="paribus.{name}"' not in api] == []
+    assert 'id="paribus.audit.find_duplicates"' in api
     assert 'id="InstrumentEffect.first_stage_f"' in api
     commands = (site / "commands.html").read_text("utf-8")
     assert 'id="paribus-fairness-thresholds"' in commands

@@ -58,7 +58,7 @@ def test_a_benchmark_as_strong_as_the_hidden_confounder_allows_the_truth(hidden)
     effect = pb.estimate_effect(hidden, benchmark="x", **OPTIONS)
     assert effect.interval[0] > 0.2
     assert effect.benchmarks[0].bounds[0] == pytest.approx(0, abs=0.12)
-    assert "as strong as x" in [t.get_text() for t in effect.plot().axes[-1].get_legend().texts]
+    assert "As strong as x" in [t.get_text() for t in effect.plot().axes[-1].get_legend().texts]
 
 
 @pytest.mark.parametrize(("column", "verdict"), [("earlier", "contradicts"), ("clean", "supports")])

@@ -154,6 +154,8 @@ class ThresholdPolicy(Result):
         turns: dict[tuple[int, float], int],
         first: bool,
     ) -> dict[str, Any]:
+        if key is not None:
+            source = source.only(source.names)  # A query runs once, so its rows keep their keys.
         codes, scores = self._read(source, score)
         chances = self._chances(codes, scores)
         decisions, rows = chances == 1, np.flatnonzero((chances > 0) & (chances < 1))

@@ -55,7 +55,7 @@ def metric_table(table: Breakdown, names: Sequence[str], level: float) -> Table:
     if len(rows) < table.shown.sum():
         notes.append(f"The {len(rows)} largest groups; to_dict() and --json have them all.")
     return Table(
-        [" & ".join(table.columns), "People", *(sentence(title(name)) for name in names)],
+        [" & ".join(table.columns), "n", *(sentence(title(name)) for name in names)],
         [[table.name(i), f"{table.people[i]:,.0f}", *(c[i] for c in columns)] for i in rows],
         " ".join(notes),
     )
