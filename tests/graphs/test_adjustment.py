@@ -135,3 +135,19 @@ def test_instruments_need_their_conditions():
     assert graph.is_instrument("z", "t", "y", given="w")
     assert not graph.is_instrument("z", "t", "y")
     assert not graph.is_instrument("after", "t", "y")
+
+
+def test_minimal_sets_of_a_graph_stay_the_same_when_it_is_large_enough_to_compile():
+    rng, counts = np.random.default_rng(0), set()
+    padding = " ".join(f"pad{k};" for k in range(1000))
+    for seed in range(25):
+        small = pb.random_graph(12, 3.5, bidirected=seed % 4, latent=seed % 3, random_state=seed)
+        large = pb.Graph(f"{padding} {str(small).removeprefix('dag {').rstrip().removesuffix('}')}")
+        for _ in range(12):
+            x, y, *exclude = rng.choice(sorted(small.observed), 2 + seed % 2, False).tolist()
+            expected = list(small.adjustment_sets(x, y, exclude=exclude))
+            found = list(large.adjustment_sets(x, y, exclude=exclude))
+            assert sorted(map(sorted, found)) == sorted(map(sorted, expected))
+            assert found[:1] == expected[:1]
+            counts.add(min(len(found), 2))
+    assert counts == {0, 1, 2}

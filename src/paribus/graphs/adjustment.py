@@ -143,6 +143,15 @@ class Question:
         return (found & ~self.selected for found in search(allowed, required))
 
 
+def minimal_sets(graph: Graph, x: str, y: str, hidden: NodeSet) -> Iterator[frozenset[str]]:
+    """`Question.sets` for a total effect in a large graph, where one set is often all it takes."""
+    index = graph.index
+    if (first := index.first_minimal_set(x, y, hidden)) is not None:
+        yield first
+        every = Question(graph, x, y).sets(None, index.names(hidden), minimal=True)
+        yield from map(index.names, islice(every, 1, None))
+
+
 def optimal_adjustment(
     question: Question, exclude: Names = (), include: NodeSet = 0
 ) -> Adjustment | None:

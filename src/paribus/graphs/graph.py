@@ -20,7 +20,7 @@ from paribus.graphs import (
     transform,
 )
 from paribus.graphs.adjustment import Adjustment, Question, Verdict
-from paribus.graphs.edges import Names
+from paribus.graphs.edges import Names, as_names
 from paribus.graphs.parser import parse
 from paribus.graphs.paths import Path, list_paths
 from paribus.graphs.search import CHILDREN, NEIGHBOURS, Index, NodeSet
@@ -159,8 +159,14 @@ class Graph(Structure):
         criterion). `population="selected"` asks for the effect among the selected units only.
         """
         check_choice("population", population, ("whole", "selected"))
-        question = Question(self, treatment, outcome, effect, adjusting=True)
         include = self.nodes_with("adjusted") if include is None else include
+        plain = minimal and effect == "total" and self.kind == "dag" and not self.selected
+        if plain and self.index.large and not (include := as_names(include)):
+            treatment, outcome = self.roles(treatment, outcome)
+            if len(treatment) == len(outcome) == 1:
+                hidden = self.index.set_of(exclude) | self.latent_set
+                return adjustment.minimal_sets(self, treatment[0], outcome[0], hidden)
+        question = Question(self, treatment, outcome, effect, adjusting=True)
         found = question.sets(include, exclude, minimal=minimal)
         if population == "whole" and not question.selection_ignorable():
             return iter(())

@@ -29,7 +29,7 @@ ANY_EDGE = NEIGHBOURS | CHILDREN | PARENTS | SIBLINGS
 _LARGE_GRAPH = 1_000
 
 
-def _walk(offsets: Any, arcs: Any, edges: int, sets: bytes, work: Any, marks: bytearray) -> int:
+def _walk(offsets: Any, arcs: Any, edges: int, sets: Any, work: Any, marks: Any) -> int:
     """Breadth first. Returns the state at which a goal was met, or -1.
 
     `sets` holds eight bit sets, named below. `marks` gets three: the nodes reached, and those
@@ -83,14 +83,65 @@ def _walk(offsets: Any, arcs: Any, edges: int, sets: bytes, work: Any, marks: by
     return -1
 
 
+def _first_minimal(
+    offsets: Any, arcs: Any, x: int, y: int, hidden: Any, work: Any, space: Any
+) -> int:
+    """The four searches of `Index.first_minimal_set`. Returns its size, or -1; `work` lists it."""
+    width = len(hidden)
+    sets, marks = space[: 8 * width], space[8 * width :]
+    sources, blocked, colliders = sets[:width], sets[2 * width :], sets[3 * width :]
+    within, cut_from = sets[4 * width :], sets[5 * width :]
+    cut_to, goals = sets[6 * width :], sets[7 * width :]
+    sets[:] = 0
+    colliders[: 2 * width] = 255  # And `within`, which follows.
+    x_byte, x_bit, y_byte, y_bit = x >> 3, 1 << (x & 7), y >> 3, 1 << (y & 7)
+    for turn in range(4):  # One call, so that the search is compiled once.
+        marks[:] = 0
+        sources[x_byte] = sources[y_byte] = 0
+        sources[x_byte] |= x_bit * (turn != 2)
+        sources[y_byte] |= y_bit * (turn % 2 == 0)
+        edges = PARENTS if turn == 0 else CHILDREN if turn == 1 else ANY_EDGE
+        if _walk(offsets, arcs, edges, sets, work, marks) >= 0:
+            return -1
+        if turn == 0:  # The ancestors of both.
+            for i in range(width):
+                within[i] = marks[i]
+        elif turn == 1:  # The causal paths. Any other ancestor may be adjusted for.
+            for i in range(width):
+                cut_to[i], blocked[i] = marks[i], within[i] & ~(marks[i] | hidden[i])
+            cut_to[x_byte] ^= x_bit
+            blocked[y_byte] &= ~y_bit
+            cut_from[x_byte] = goals[x_byte] = x_bit
+        else:  # Those that are met from the outcome, and then of these, from the treatment.
+            for i in range(width):
+                blocked[i] &= marks[i]
+            goals[x_byte] = 0
+    size = 0
+    for i in range(width):
+        for shift in range(8 if blocked[i] else 0):
+            work[size] = 8 * i + shift
+            size += blocked[i] >> shift & 1
+    return size
+
+
+@cache
+def _compiled_minimal() -> Callable[..., int]:
+    from numba.extending import register_jitable
+
+    from paribus.runtime.compiled import self_contained
+
+    register_jitable(_nrt=False)(_walk)
+    return self_contained(_first_minimal)
+
+
 @cache
 def _compiled() -> tuple[Callable[..., int], Callable[[int], Any]]:
     """The search as machine code, and a maker of work space that need not be cleared."""
     import numpy as np
 
-    from paribus.runtime.compiled import njit
+    from paribus.runtime.compiled import self_contained
 
-    return njit(_walk), partial(np.empty, dtype=np.int32)
+    return self_contained(_walk), partial(np.empty, dtype=np.int32)
 
 
 class Index:
@@ -100,6 +151,7 @@ class Index:
         self.nodes = nodes
         self.number = number = {name: i for i, name in enumerate(nodes)}
         self.everything: NodeSet = (1 << len(nodes)) - 1
+        self.large = len(nodes) >= _LARGE_GRAPH
         self._width = (len(nodes) + 7) // 8
         self._constants = b"\xff" * self._width, bytes(self._width)
         around: list[list[int]] = [[] for _ in nodes]
@@ -200,6 +252,18 @@ class Index:
             state = 2 * (bisect_right(self.offsets, position) - 1) + by_head
         return [starts[state], *reversed(steps)]
 
+    def first_minimal_set(self, x: str, y: str, hidden: NodeSet) -> frozenset[str] | None:
+        """The minimal adjustment set nearest to `y`, in a `large` graph of `->` and `<->`.
+
+        It is the first that `Separation.minimal` gives for the back doors of a total effect, found
+        in one compiled call: on a sparse graph, calls from Python cost more than the searches.
+        """
+        width, number = self._width, self.number
+        flags = hidden.to_bytes(width, "little") if hidden else self._constants[1]
+        work, space = _compiled()[1](4 * len(self.nodes)), _compiled()[1](11 * width, dtype="uint8")
+        size = _compiled_minimal()(*self._arrays, number[x], number[y], flags, work, space)
+        return None if size < 0 else frozenset(map(self.nodes.__getitem__, work[:size].tolist()))
+
     def _search(self, edges: int, sets: Sequence[NodeSet | None]) -> tuple[int, bytearray, Any]:
         """Run the search on its eight sets, of which None is every node."""
         width, size = self._width, len(self.nodes)
@@ -208,7 +272,7 @@ class Index:
             [s.to_bytes(width, "little") if s else none if s == 0 else every for s in sets]
         )
         marks = bytearray(3 * width)
-        if size >= _LARGE_GRAPH:
+        if self.large:
             walk, empty = _compiled()
             work = empty(4 * size)
             return walk(*self._arrays, edges, packed, work, marks), marks, work

@@ -6,6 +6,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 from numba.core import event
+from numba.core.runtime import rtsys
 
 Kernel = TypeVar("Kernel", bound=Callable[..., Any])
 
@@ -31,6 +32,26 @@ def njit(function: Callable[..., Any] | None = None, /, **options: Any) -> Any:
             return cast(Kernel, numba.njit(**settings)(kernel))
 
     return decorate if function is None else decorate(function)
+
+
+def self_contained(kernel: Kernel) -> Kernel:
+    """`njit` for a kernel of loops, arithmetic and `math` alone, which then loads much sooner.
+
+    Before it reads its cache, Numba imports all that it could compile, and SciPy with it. That
+    takes longer than many analyses. Machine code that calls into none of it needs only the memory
+    runtime. Compiling is as before, and so is loading if Numba's cache is laid out otherwise.
+    """
+    compiled = njit(kernel)
+    cache: Any = getattr(compiled, "_cache", None)
+    if hasattr(cache, "_load_overload") and hasattr(cache, "_guard_against_spurious_io_errors"):
+
+        def load(signature: Any, context: Any) -> Any:
+            rtsys.initialize(context)
+            with cache._guard_against_spurious_io_errors():
+                return cache._load_overload(signature, context)
+
+        cache.load_overload = load
+    return compiled
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
