@@ -1,10 +1,13 @@
 """Errors of the automatic choice: on simulations, on alarm and insurance, and on Sachs.
 
 The peers need causal-learn, and bnlearn with `Rscript` on the path. causal-learn's GES takes
-minutes, so the quick form runs only the two networks, each against the best PC.
+minutes on insurance and does not finish on alarm, so it runs only with `--ges`, and otherwise its
+recorded figure stands. The quick form runs only the two networks, each against the best PC.
 """
 
+import contextlib
 import csv
+import sys
 
 import numpy as np
 from scipy import special
@@ -26,6 +29,7 @@ TARGETS = {
     "b2camp": "PKA",
 }
 ROWS = 2000
+RECORDED_GES = {"insurance": 8}
 
 
 def mixed(graph, rng):
@@ -40,11 +44,14 @@ def mixed(graph, rng):
     return data
 
 
-def simulate(kind, seed):
-    rng, graph = np.random.default_rng(seed), random_graph(10, 2.4, random_state=seed)
+def simulate(kind, seed, n_columns=10):
+    rng, graph = np.random.default_rng(seed), random_graph(n_columns, 2.4, random_state=seed)
+    if kind == "skewed":
+        matrix, graph = simulate("linear", seed, n_columns)
+        return np.exp(matrix), graph
     if kind.startswith("linear"):
         noise = "uniform" if "uniform" in kind else "normal"
-        matrix, graph = linear(10, seed, rows=ROWS, degree=2.4, noise=noise)
+        matrix, graph = linear(n_columns, seed, rows=ROWS, degree=2.4, noise=noise)
         gaps = rng.random(matrix.shape) < 0.1 * ("gaps" in kind)
         return np.where(gaps, np.nan, matrix), graph
     if kind == "mixed":
@@ -68,9 +75,33 @@ def simulations():
         row(kind, *means[:2], f"{sum(each[2] for each in found)} of {len(seeds)}", *means[3:])
 
 
+def wide_tables():
+    header("Wide data", "Columns", "Edges", "auto", "Went to PC", "Refused", "score")
+    for kind, n_columns, runs in (
+        ("linear", 120, 5),
+        ("skewed", 120, 3),
+        ("mixed", 50, 3),
+        ("nonlinear", 50, 2),
+        ("nonlinear", 120, 3),
+    ):
+        edges, auto, by_pc, score = [], [], 0, []
+        for seed in range(600, 600 + runs):
+            data, graph = simulate(kind, seed, n_columns)
+            true = arcs(graph.equivalence_class())
+            edges.append(len(graph.edges))
+            score.append(errors(arcs(pb.discover(data, method="score").graph), true))
+            with contextlib.suppress(pb.NotEstimable):
+                found = pb.discover(data)
+                auto.append(errors(arcs(found.graph), true))
+                by_pc += found.method == "pc"
+        means = [f"{np.mean(each):.1f}" if each else "" for each in (edges, auto, score)]
+        shares = [f"{count} of {runs}" for count in (by_pc, runs - len(auto))]
+        row(kind, n_columns, *means[:2], *shares, means[2])
+
+
 def networks():
     rivals = [("bnlearn", name) for name in peers.BNLEARN]
-    rivals += [("causal_learn", name) for name in ("chisq", "gsq", "ges")]
+    rivals += [("causal_learn", name) for name in ("chisq", "gsq")]
     for name, best in (("alarm", rivals[5]), ("insurance", rivals[2])):
         path = SHARED / f"bnlearn_samples/{name}_sample.csv.gz"
         true = arcs(edge_file(f"bnlearn_samples/{name}_edges.csv").equivalence_class())
@@ -83,6 +114,12 @@ def networks():
         for library, algorithm in size(rivals, [best]):
             theirs.append(errors(getattr(peers, library)(path, algorithm), true))
             row(f"{library} {algorithm}", theirs[-1])
+        if name in RECORDED_GES and not QUICK:
+            again = "--ges" in sys.argv
+            theirs.append(
+                errors(peers.causal_learn(path, "ges"), true) if again else RECORDED_GES[name]
+            )
+            row("causal_learn ges" + ("" if again else ", as recorded"), theirs[-1])
         target(f"Errors on {name}", ours, f"at most {min(theirs)}", ours <= min(theirs))
 
 
@@ -121,5 +158,5 @@ def sachs():
 
 
 if __name__ == "__main__":
-    for part in size([simulations, networks, sachs], [networks]):
+    for part in size([simulations, wide_tables, networks, sachs], [networks]):
         part()

@@ -1,7 +1,7 @@
 """PC, the score search and NOTEARS against andrey-core, flopsearch and DAGMA, in one run.
 
 Times are those of the whole call, from the matrix to the graph, after a first call on a small
-problem. The last table times new processes, with their imports. Errors are counted between classes.
+problem. New processes are timed with both sides' imports. Errors are counted between classes.
 """
 
 import subprocess
@@ -14,7 +14,7 @@ import numpy as np
 import paribus as pb
 from benchmarks import discovery_peers as peers
 from benchmarks.discovery_designs import arcs, errors, linear
-from benchmarks.harness import header, row, size, target, timed
+from benchmarks.harness import size, target, timed
 
 SEED = 100
 NEW_PROCESSES = {
@@ -59,13 +59,19 @@ def main():
             race(method, peer, name, n_nodes, n_graphs, goal)
     race("notears", dagma_class, "DAGMA", *size((100, 3), (50, 1)), goal=3)
 
-    header("New process", "Nodes", "paribus, s", "Peer, s")
     with tempfile.TemporaryDirectory() as folder:
         for n_nodes in size((200, 500), ()):
             np.save(path := Path(folder, "x.npy"), linear(n_nodes, SEED)[0])
             for method, theirs in NEW_PROCESSES.items():
                 ours = f"import paribus; paribus.discover(x, method={method!r})"
-                row(method, n_nodes, *(f"{new_process(code, path):.2f}" for code in (ours, theirs)))
+                turns = [[new_process(code, path) for code in (ours, theirs)] for _ in range(3)]
+                mine, peers_time = np.median(turns, axis=0)
+                target(
+                    f"A new process for {method}, {n_nodes} nodes",
+                    f"{mine:.2f} s against {peers_time:.2f} s",
+                    "no slower",
+                    mine <= peers_time,
+                )
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import paribus as pb
+from paribus.runtime.cluster import using
 
 CLASS = {("a", "--", "b"), ("b", "->", "d"), ("c", "->", "d"), ("d", "->", "e")}
 
@@ -66,3 +68,22 @@ def test_a_row_of_codes_does_not_swamp_a_wide_table():
 
     assert wrong_links("auto") <= 4
     assert wrong_links("score") > 40
+
+
+@pytest.mark.parametrize("row", [0, 12_345])
+def test_a_row_of_codes_in_a_streamed_file_makes_no_edges_and_costs_no_weak_one(row, tmp_path):
+    frame = pd.concat([pd.DataFrame(linear(seed)) for seed in range(20)], ignore_index=True)
+    frame["f"] = 0.02 * frame["e"] + np.random.default_rng(99).normal(size=len(frame))
+    frame.loc[row] = 9999.0
+    frame.to_parquet(tmp_path / "big.parquet")
+    with using(memory="1MB"):
+        found = pb.discover(tmp_path / "big.parquet", resamples=4)
+    assert set(found.graph.edges) == CLASS | {("e", "->", "f")}
+    (note,) = found.notes
+    assert "normal scores" in note
+
+
+def test_a_row_of_codes_is_noticed_where_gaps_depend_on_values():
+    table = with_code(linear(0))
+    table["e"][1:][table["a"][1:] > 1.3] = np.nan
+    assert set(pb.discover(table, resamples=0).graph.edges) == CLASS

@@ -1,5 +1,7 @@
 """Each method on data with a known graph."""
 
+import subprocess
+import sys
 from itertools import combinations, permutations
 
 import numpy as np
@@ -242,3 +244,14 @@ def test_random_discrete_models():
 def test_alarm(shared):
     found = find(shared / "bnlearn_samples/alarm_sample.csv.gz")
     assert found.distance(edge_file("bnlearn_samples/alarm_edges.csv")).shd <= 3
+
+
+def test_linear_searches_of_a_wide_table_load_none_of_scipys_functions():
+    code = (
+        "import sys, numpy, paribus; x = numpy.random.default_rng(0).normal(size=(300, 20));"
+        "[paribus.discover(x.cumsum(1), method=m) for m in ('pc', 'score')];"
+        "print([name for name in ('scipy.special', 'scipy.linalg') if name in sys.modules])"
+    )
+    # The first run may have to compile.
+    runs = [subprocess.check_output([sys.executable, "-c", code], text=True) for _ in range(2)]
+    assert runs[1].strip() == "[]"

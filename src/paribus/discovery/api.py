@@ -138,7 +138,7 @@ def discover(
         knowledge,
         random_state=random_state,
     )
-    with serial_blas():
+    with serial_blas(with_scipy=method == "notears" or test == "boosted"):
         loaded = gather(source, request)
         evidence = _usable(loaded.evidence, knowledge)
         if environment is not None:

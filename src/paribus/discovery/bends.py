@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from graphlib import TopologicalSorter
-from itertools import combinations
 
 import numpy as np
 
@@ -15,29 +14,34 @@ from paribus.errors import listing
 from paribus.stats.independence import independence_test
 from paribus.stats.independence_basis import centred_ranks
 
-# Beyond these numbers of variables it is not checked: for the automatic choice, and for others.
-MOST_VARIABLES, MOST_UNASKED = 40, 15
 _ROWS_FOR_MISSED, _ROWS_FOR_FALSE = 3000, 20_000
 _MOST_SUSPECTED, _MOST_DOUBTED = 40, 10
+# A suspicion times the sample's size is about chi-squared on four degrees if there is no curve.
+_CURVED = 30
 # The chance of a false alarm in the whole graph, and the least dependence that is worth one.
 _ALARM, _NOTABLE = 0.001, 0.1
 
 
 def find_bend(evidence: Evidence, parents: Parents, rng: np.random.Generator) -> str | None:
     """A sentence on a dependence that the graph misses or invents because it is not linear."""
-    missed = _missed(evidence.at_most(_ROWS_FOR_MISSED, rng), parents)
-    return next(missed, None) or next(_invented(evidence, parents, rng), None)
+    some = evidence.at_most(_ROWS_FOR_MISSED, rng)
+    suspicion = _suspicion(some, parents)
+    missed = next(_missed(some, parents, suspicion), None)
+    return missed or next(_invented(evidence, parents, suspicion * some.size, rng), None)
 
 
 def _given(names: list[str]) -> str:
     return f" given {listing(sorted(names))}" if names else ""
 
 
-def _missed(evidence: Evidence, parents: Parents) -> Iterator[str]:
-    names, order = evidence.names, list(TopologicalSorter(parents).static_order())
-    apart = [(a, b) for a, b in combinations(order, 2) if a not in parents[b]]
-    suspicion = _suspicion(evidence, parents)
-    for a, b in sorted(apart, key=lambda pair: -suspicion[pair])[:_MOST_SUSPECTED]:
+def _missed(evidence: Evidence, parents: Parents, suspicion: Floats) -> Iterator[str]:
+    """All pairs without an edge are screened at once, and the most suspect of them are tested."""
+    names, place = evidence.names, np.argsort(list(TopologicalSorter(parents).static_order()))
+    unlinked = place[:, None] < place
+    for node, above in parents.items():
+        unlinked[list(above), node] = False
+    apart = np.argwhere(unlinked)
+    for a, b in apart[np.argsort(-suspicion[unlinked], kind="stable")[:_MOST_SUSPECTED]].tolist():
         given = [names[i] for i in parents[b]]
         found = independence_test(evidence.rows, names[a], names[b], given)
         if found.p_value < _ALARM / len(apart) and found.strength > _NOTABLE:
@@ -61,8 +65,8 @@ def _suspicion(evidence: Evidence, parents: Parents) -> Floats:
         design = np.array([np.ones(len(mass)), *(columns[i] for i in sorted(parents[node]))]).T
         own.append(curves(values))
         left.append(curves(values - design @ np.linalg.lstsq(design, values)[0]))
-    products = np.einsum("ain,bjn->abij", np.array(own) * mass, np.array(left), optimize=True)
-    return np.asarray((products**2).sum((2, 3)).round(7))
+    causes, effects = (np.array(own) * mass).swapaxes(0, 1), np.array(left).swapaxes(0, 1)
+    return np.round(sum((one @ other.T) ** 2 for one in causes for other in effects), 7)
 
 
 def _standardised(values: Floats, mass: Floats) -> Floats:
@@ -73,23 +77,39 @@ def _standardised(values: Floats, mass: Floats) -> Floats:
     return np.asarray(centred / np.sqrt(max(mass @ centred**2, 1e-300)))
 
 
-def _invented(evidence: Evidence, parents: Parents, rng: np.random.Generator) -> Iterator[str]:
+def _invented(
+    evidence: Evidence, parents: Parents, curvature: Floats, rng: np.random.Generator
+) -> Iterator[str]:
     """Two effects of one cause look linked if a straight line leaves some of that cause in both."""
     evidence, names = evidence.at_most(_ROWS_FOR_FALSE, rng), evidence.names
-    near = {v: parents[v] | {c for c in parents if v in parents[c]} for v in parents}
-    doubted = set()
+    near = {node: set(above) for node, above in parents.items()}
+    for node, above in parents.items():
+        for parent in above:
+            near[parent].add(node)
+    doubted, curved = set(), set()
     for b, above in parents.items():
         for a in above:
             for third in near[a] & near[b]:
+                ends = a, b, third
+                bend = max(curvature[i, j] for j in ends for i in parents[j].intersection(ends))
                 for given in ({third}, (parents[a] | above | {third}) - {a}):
                     p_value = evidence.correlations.wilks_p_value(a, b, sorted(given))
                     if p_value is not None and p_value < _ALARM / 10:
                         doubted.add((-p_value, len(given), a, b, tuple(sorted(given))))
-    for *_, a, b, conditions in sorted(doubted)[:_MOST_DOUBTED]:
+                        if bend > _CURVED:
+                            curved.add((-bend, -p_value, a, b, tuple(sorted(given))))
+    # The weakest links go first. In a wide table those are mostly true, so those at a curve follow.
+    more = min(max(len(names) - 2 * _MOST_DOUBTED, 0), _MOST_SUSPECTED)
+    at_curves = [each[2:] for each in sorted(curved)[:more]]
+    weakest = [each[2:] for each in sorted(doubted)[:_MOST_DOUBTED]]
+    for a, b, conditions in dict.fromkeys([*weakest, *at_curves]):
         named = [names[i] for i in conditions]
         found = independence_test(evidence.rows, names[a], names[b], named)
         linear = independence_test(evidence.rows, names[a], names[b], named, method="linear")
-        if found.testable and found.p_value > 0.1 and linear.p_value < _ALARM / 10:
+        # One invented link in ten keeps a p-value under 0.1. At a curve, a steep fall is enough.
+        steep = (a, b, conditions) in at_curves and linear.p_value < _ALARM**5
+        gone = found.testable and found.p_value > (_ALARM if steep else 0.1)
+        if gone and linear.p_value < _ALARM / 10:
             yield (
                 f"{listing(sorted([names[a], names[b]]))} seem dependent{_given(named)} only as "
                 "long as effects are taken to be straight lines."

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
 
 from paribus.data.sampling import generator
 from paribus.discovery import bends, extremes
@@ -20,6 +22,11 @@ from paribus.runtime import limits
 
 TESTS = ("auto", "linear", "flexible", "boosted")
 _MOST_FLEXIBLE_ROWS = 20_000
+# A method that was named is not checked for curves beyond this many columns.
+_MOST_UNASKED = 15
+# Flexible tests grow in number with the cube of the columns. A wide table gets them last, on fewer
+# rows, and beyond the widest only if they are asked for.
+_WIDE, _WIDEST, _ROWS_IF_WIDE = 40, 100, 5000
 _NEARLY_ALL = 0.95
 _BENDS_STREAM = 4
 _KINDS = {
@@ -62,19 +69,18 @@ def choose(evidence: Evidence, asked: Settings) -> Choice:
     choice = _on_rows(Choice(evidence, settings, reason))
     if kind == "discrete" or test != "auto":
         return choice
-    finding = _too_wide(evidence, asked)
-    if evidence.telling_gaps:
-        finding = "The rows without gaps are a selected sample, so it cannot be checked on them."
-    elif finding is None or extremes.heavy_tailed(evidence):
+    unchecked = _why_unchecked(evidence, asked)
+    if unchecked is None or extremes.heavy_tailed(evidence):
         return _checked_for_bends(choice, asked)
-    return replace(choice, checks=(*choice.checks, Check("Linearity", "cannot tell", finding)))
+    return replace(choice, checks=(*choice.checks, Check("Linearity", "cannot tell", unchecked)))
 
 
-def _too_wide(evidence: Evidence, asked: Settings) -> str | None:
-    most = bends.MOST_VARIABLES if asked.method == "auto" else bends.MOST_UNASKED
-    return (
-        f"It is not checked for more than {most} columns." if len(evidence.names) > most else None
-    )
+def _why_unchecked(evidence: Evidence, asked: Settings) -> str | None:
+    if evidence.telling_gaps:
+        return "The rows without gaps are a selected sample, so it cannot be checked on them."
+    if asked.method != "auto" and len(evidence.names) > _MOST_UNASKED:
+        return f"For more than {_MOST_UNASKED} columns, only the automatic choice checks it."
+    return None
 
 
 def _test(evidence: Evidence, asked: str) -> str:
@@ -95,36 +101,51 @@ def _checked_for_bends(choice: Choice, asked: Settings, *, ranked: bool = False)
     assert found.member is not None
     seen = evidence if asked.interventions is None else asked.interventions.observational(evidence)
     choice = replace(choice, found=found if settings.method == "score" else None)
+
+    def judged(verdict: Any, finding: str) -> Choice:
+        return replace(choice, checks=(*choice.checks, Check("Linearity", verdict, finding)))
+
     if not len(seen.rows) or seen.size < FEWEST_UNITS:
-        finding = "There are too few observational rows to check it."
-        return replace(choice, checks=(Check("Linearity", "cannot tell", finding),))
+        return judged("cannot tell", "There are too few observational rows to check it.")
     free = asked.method in ("auto", "pc", "fci") and asked.strictness.penalty is None
-    # A sample of a streamed table would fail to bear out the weak edges of the whole.
-    bend = None if ranked or seen.blocks else extremes.doubted_edge(seen, found.member)
+    scored = cache(extremes.on_normal_scores)
+
+    def on_ranks(why: str) -> Choice:
+        refuse_degenerate(scores := scored(evidence))
+        note = f"{why} So continuous columns were replaced by the normal scores of their ranks."
+        changed = replace(choice, evidence=scores, notes=(*choice.notes, note))
+        return _checked_for_bends(changed, asked, ranked=True)
+
+    bend = None if ranked else extremes.doubted_edge(seen, found.member, scored)
     if bend is not None and free:
-        scores = extremes.on_normal_scores(evidence)
-        refuse_degenerate(scores)
-        note = f"{bend} So continuous columns were replaced by the normal scores of their ranks."
-        choice = replace(choice, evidence=scores, notes=(*choice.notes, note))
-        return _checked_for_bends(choice, asked, ranked=True)
-    if bend is None and (unchecked := _too_wide(evidence, asked)):
-        return replace(choice, checks=(Check("Linearity", "cannot tell", unchecked),))
+        return on_ranks(bend)
+    if bend is None and (unchecked := _why_unchecked(evidence, asked)):
+        return judged("cannot tell", unchecked)
     bend = bend or bends.find_bend(seen, found.member, generator(asked.random_state, _BENDS_STREAM))
     if bend is None:
-        finding = (
-            "A test that allows for curves found no edge that a linear model misses or invents."
+        return judged(
+            "supports",
+            "A test that allows for curves found no edge that a linear model misses or invents.",
         )
-        return replace(choice, checks=(Check("Linearity", "supports", finding),))
     if not free:
-        finding = f"{bend} The automatic choice of method would allow for that."
-        return replace(choice, checks=(Check("Linearity", "contradicts", finding),))
+        return judged("contradicts", f"{bend} The automatic choice of method would allow for that.")
+    size = len(evidence.names)
+    if size > _WIDE and not ranked and (mended := on_ranks(bend)).settings == settings:
+        return mended
+    if size > _WIDEST:
+        raise NotEstimable(
+            f"{bend} So a linear search would give a wrong graph, and one that allows for curves "
+            f"is slow on these {size:,} columns. Name at most {_WIDEST} with columns=, or wait for "
+            "it with test='flexible', or accept straight lines with method='score'."
+        )
     method = "pc" if asked.method == "auto" else asked.method
     reason = f"{_KINDS[evidence.kind]}, but {bend} So the relations were not taken to be linear."
-    curved = _on_rows(Choice(evidence, replace(settings, method=method, test="flexible"), reason))
+    flexible = Choice(evidence, replace(settings, method=method, test="flexible"), reason)
+    curved = _on_rows(flexible, _ROWS_IF_WIDE if size > _WIDE else _MOST_FLEXIBLE_ROWS)
     return replace(curved, notes=(*choice.notes, *curved.notes))
 
 
-def _on_rows(choice: Choice) -> Choice:
+def _on_rows(choice: Choice, most_flexible: int = _MOST_FLEXIBLE_ROWS) -> Choice:
     """Keep the rows that the method can use, and count the rest."""
     evidence, settings = choice.evidence, choice.settings
     by_rows = settings.method in ("pc", "fci") and settings.test not in ("fisher", "wilks")
@@ -144,8 +165,8 @@ def _on_rows(choice: Choice) -> Choice:
         note = f"Dropped {lost:,} units with a gap in {gaps}, as this method needs complete rows."
         return replace(choice, evidence=evidence.among(evidence.complete), notes=(note,))
     slow = by_rows and settings.test != "g"
-    if slow and (len(evidence.rows) > _MOST_FLEXIBLE_ROWS or evidence.blocks is not None):
-        some = evidence.at_most(_MOST_FLEXIBLE_ROWS, generator(settings.random_state, 1))
+    if slow and (len(evidence.rows) > most_flexible or evidence.blocks is not None):
+        some = evidence.at_most(most_flexible, generator(settings.random_state, 1))
         note = f"The tests are slow, so they used a random {some.rows.sampling.n_units:,} units."
         return replace(choice, evidence=some, notes=(note,))
     return choice

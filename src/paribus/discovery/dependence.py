@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
-from scipy import special
+import scipy
 
 from paribus.data import Floats, Ints
 from paribus.discovery.evidence import Counts, Evidence
@@ -75,12 +75,12 @@ def oracle_of(graph: Graph, names: list[str]) -> Tests:
 
 
 def _one_by_one(p_value: PValue, alpha: float) -> Callable[[Ints, Ints, Ints], Floats]:
-    accepted = -special.ndtri(alpha / 2)
+    accepted = -scipy.special.ndtri(alpha / 2)
 
     @cache
     def ratio(first: int, second: int, given: tuple[int, ...]) -> float:
         found = p_value(first, second, given)
-        return np.inf if found is None else -special.ndtri(max(found, 1e-300) / 2) / accepted
+        return np.inf if found is None else -scipy.special.ndtri(max(found, 1e-300) / 2) / accepted
 
     def dependence(first: Ints, second: Ints, given: Ints) -> Floats:
         asked = zip(first.tolist(), second.tolist(), given.tolist(), strict=True)

@@ -10,6 +10,7 @@ import numpy as np
 from paribus.data import Dataset, Floats, Ints
 from paribus.data.column import Mask
 from paribus.data.sampling import generator
+from paribus.data.streams import Stream
 from paribus.discovery.missing import covariance_with_gaps, telling_gaps
 from paribus.discovery.summary import Moments, Terms
 from paribus.stats.independence_moments import Correlations
@@ -42,8 +43,8 @@ class Evidence:
     """Variables are numbered by their place in `names`.
 
     `rows` holds all the rows, the distinct ones with counts, or a sample of a table too large for
-    memory; `blocks` then holds the moments of that whole table, each unit of whose weight is worth
-    `worth` independent units. `inflation` is the design effect of clustering.
+    memory; `blocks` then holds the moments of that whole table, the `stream`, each unit of whose
+    weight is worth `worth` independent units. `inflation` is the design effect of clustering.
     """
 
     names: tuple[str, ...]
@@ -54,6 +55,7 @@ class Evidence:
     blocks: Moments | None = None
     worth: float = 1.0
     n_jobs: int | None = 1
+    stream: Stream | None = None
 
     @property
     def kind(self) -> str:
@@ -166,6 +168,7 @@ def thinned(data: Dataset, share: float, rng: np.random.Generator) -> Dataset:
     if sampling.cluster is not None or sampling.counts is None:
         n = sampling.n_independent
         kept = rng.permutation(n) < max(round(share * n), 1)
-        return data.take(kept if sampling.cluster is None else kept[sampling.cluster])
+        kept = kept if sampling.cluster is None else kept[sampling.cluster]
+        return data.take(np.flatnonzero(kept))  # Several times quicker than by a random mask.
     counts = rng.binomial(sampling.counts.astype(np.int64), share).astype(np.float64)
     return replace(data, sampling=replace(sampling, counts=counts)).take(counts > 0)

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
-from operator import add
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,8 +65,7 @@ def gather(source: Source, request: Request) -> Loaded:
     )
     rows = table
     if isinstance(rows, Stream):
-        share = min(rows.capacity, _MOST_SAMPLED) / rows.extent.n_rows
-        rows = rows.draw(lambda _: share)
+        rows = rows.sample_of(min(rows.capacity, _MOST_SAMPLED))
     if (unit := _repeated_identifier(rows, request)) is not None:
         others = [name for name in request.names if name != unit]
         design = {**request.design, "cluster": unit}
@@ -185,9 +183,10 @@ def _streamed(stream: Stream, sample: Evidence, request: Request) -> Evidence:
     if whole and sample.kind != "discrete" and request.environment is None:
         room = _BLOCK_CELLS // len(terms.shift) ** 2
         n_blocks = next((n for n in (61, 23) if n <= room), 7) if request.resampling else 1
-        blocks = reduce(add, stream.map(partial(Moments.of, terms=terms, n_blocks=n_blocks)))
-        return replace(sample, blocks=blocks, worth=extent.effective_size / blocks.weights.sum())
-    note = f"The search used a random {len(rows):,} of the {extent.n_rows:,} rows."
+        blocks = stream.total(partial(Moments.of, terms=terms, n_blocks=n_blocks, tails=True))
+        worth = extent.effective_size / blocks.weights.sum()
+        return replace(sample, blocks=blocks, worth=worth, stream=stream)
+    note = f"The search used {stream.portion(rows)}."
     return replace(sample, rows=rows.noting(note))
 
 

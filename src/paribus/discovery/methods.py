@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paribus.data.sampling import generator
-from paribus.discovery import notears
+from paribus.discovery import exact, notears
 from paribus.discovery.dependence import tests_of
 from paribus.discovery.evidence import Evidence
 from paribus.discovery.fci import CIRCLE, HEAD, fci
@@ -107,6 +107,9 @@ def _by_score(
     else:
         score = experiments.score(evidence, lambda group: _score(group, settings))
         known = experiments.parted(evidence.names)
+    if isinstance(score, LinearScore) and exact.affordable(score.correlations):
+        parents = exact.best_graph(score, constraints)
+        return Finding(edges_of(class_of(parents, constraints)), parents)
     places = np.arange(len(evidence.names), dtype=np.float64)
     if evidence.kind != "discrete" and evidence.correlations.plain:
         places = best_explained_first(evidence.correlations.matrix, evidence.size)

@@ -5,7 +5,7 @@ Laird and Rubin 1977).
 """
 
 import numpy as np
-from scipy import special
+import scipy
 
 from paribus.data import Floats
 
@@ -29,7 +29,7 @@ def telling_gaps(matrix: Floats, mass: Floats, size: float) -> tuple[int, int] |
     statistics = size * (empty @ (centred * mass).T) ** 2 / np.maximum(variances, 1e-300)
     # The normal law is too kind to a handful of gaps.
     statistics[np.minimum(rates, 1 - rates) * present * size < 10] = 0
-    if not len(gappy) or statistics.max() < special.chdtri(1, _ALARM / statistics.size):
+    if not len(gappy) or statistics.max() < scipy.special.chdtri(1, _ALARM / statistics.size):
         return None
     row, other = np.unravel_index(statistics.argmax(), statistics.shape)
     return int(gappy[row]), int(other)

@@ -178,9 +178,9 @@ def visit(model: Any, state: Any, work: Any, nodes: Any, patience: int, gains: A
 def compiled_visit() -> Callable[..., None]:
     from numba.extending import overload, register_jitable
 
-    from paribus.runtime.compiled import njit
+    from paribus.runtime.compiled import self_contained
 
     options = {"error_model": "numpy"}
     overload(refit, jit_options=options, strict=False)(lambda *_: _refit_linear)
     register_jitable(**options)(_slide)
-    return njit(visit)
+    return self_contained(visit)

@@ -23,6 +23,7 @@ from paribus.results import (
     Text,
     percent,
 )
+from paribus.results.phrases import counted
 
 MEANINGS = {
     "->": "a is a direct cause of b",
@@ -36,10 +37,6 @@ ANCESTRAL_MEANINGS = {
 }
 _MOST_ROWS, _MOST_LABELLED, _MOST_EXPERIMENTS = 60, 8, 3
 _STABLE, _SURE = 0.6, 0.95
-
-
-def _count(n: int, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 def _listed(edges: Sequence[Edge]) -> str:
@@ -116,7 +113,7 @@ class Discovery(Result):
         among = f"among {len(graph.nodes):,} variables"
         if not graph.edges:
             return f"No edge was found {among}."
-        said = f"Found {_count(len(graph.edges), 'edge')} {among}"
+        said = f"Found {counted(len(graph.edges), 'edge')} {among}"
         if self.survives_rescaling is False:
             said += ", but other units would give another graph"
         if not n_open:
@@ -174,7 +171,7 @@ class Discovery(Result):
             return []
         best = self.experiments[0]
         if self.graph.kind == "pag":
-            settled = _count(best.at_least, "circle")
+            settled = counted(best.at_least, "circle")
             return [Text(f"Intervening on {best.target!r} would settle the {settled} at it.")]
         said = (
             f"Intervening on {best.target!r} would direct at least {best.at_least:,} of the "

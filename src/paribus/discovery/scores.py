@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import special
+import scipy
 
 from paribus.data import Floats, Ints
 from paribus.data.column import Mask
@@ -20,7 +20,7 @@ from paribus.discovery.evidence import Counts
 from paribus.discovery.knowledge import Constraints
 from paribus.discovery.orders import TIE
 from paribus.discovery.tally import tally
-from paribus.stats.independence_moments import Correlations
+from paribus.stats.independence_moments import Correlations, critical_z
 
 Family = tuple[int, ...]
 _MOST_PARENTS = 100
@@ -58,9 +58,9 @@ class LinearScore(Score):
         size, widths = max(correlations.size, 6.0), correlations.widths
         first = further = (strictness.penalty or 1) * np.log(size)
         if strictness.alpha is not None:
-            first = special.chdtri(1, strictness.alpha / (len(widths) - 1))
+            first = critical_z(strictness.alpha / (len(widths) - 1)) ** 2
         elif strictness.penalty is None:
-            first = max(2 * first, special.chdtri(1, 1 / (len(widths) * (len(widths) - 1))))
+            first = max(2 * first, critical_z(1 / (len(widths) * (len(widths) - 1))) ** 2)
         self.costs: Floats = (first + further * (np.outer(widths, widths) - 1)) / size
         if correlations.shares is not None:
             self.costs /= np.maximum(correlations.shares, 1e-6)
@@ -153,7 +153,9 @@ def _log_evidence(tables: Floats, priors: Floats) -> Floats:
     def rising(counts: Floats, prior: Floats) -> Floats:
         flat = counts.ravel()
         which = (filled := np.flatnonzero(flat)) % len(prior)
-        terms = special.gammaln(flat[filled] + prior[which]) - special.gammaln(prior)[which]
+        terms = (
+            scipy.special.gammaln(flat[filled] + prior[which]) - scipy.special.gammaln(prior)[which]
+        )
         return totals(which, terms, len(prior))
 
     return rising(tables, priors / tables.shape[1]) - rising(tables.sum(1), priors)

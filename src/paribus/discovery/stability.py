@@ -41,7 +41,8 @@ def measure_stability(
     evidence: Evidence, settings: Settings, graph: Graph, resamples: int
 ) -> tuple[Stability, ...]:
     quick, names = replace(settings, thorough=False), evidence.names
-    bare = replace(evidence)  # Without its cached summaries, which need not travel to workers.
+    # Without its source and cached summaries, which need not travel to workers.
+    bare = replace(evidence, stream=None)
 
     def one(number: int) -> list[Edge]:
         with serial_blas():

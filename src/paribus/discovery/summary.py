@@ -77,15 +77,25 @@ def _common_last(column: Column) -> Floats:
 class Moments:
     """For each block of rows: its weight, and the sums of its terms and of their products.
 
-    Blocks take every so-manyth row, so a choice of blocks is a subsample.
+    Blocks take every so-manyth row, so a choice of blocks is a subsample. `tails` has the
+    sums of each term's third and fourth powers over all blocks, if they were asked for.
     """
 
     weights: Floats
     sums: Floats
     products: Floats
+    tails: Floats
 
     @classmethod
-    def of(cls, data: Dataset, terms: Terms, n_blocks: int = 1, n_jobs: int | None = 1) -> Moments:
+    def of(
+        cls,
+        data: Dataset,
+        terms: Terms,
+        n_blocks: int = 1,
+        n_jobs: int | None = 1,
+        *,
+        tails: bool = False,
+    ) -> Moments:
         sampling = data.sampling
         plain = sampling.counts is None and sampling.weights is None
         weights = sampling.units * (1.0 if sampling.weights is None else sampling.weights)
@@ -99,7 +109,9 @@ class Moments:
                 matrix, weight = np.ascontiguousarray(whole[:, chosen]), weights[rows][chosen]
                 weighted = matrix if plain else matrix * np.sqrt(weight)
                 parts.append((weight.sum(), matrix @ weight, weighted @ weighted.T))
-            return cls(*map(np.array, zip(*parts, strict=True)))
+            totals, sums, products = map(np.array, zip(*parts, strict=True))
+            higher = _higher_powers(whole, weights[rows]) if tails else np.empty(0)
+            return cls(totals, sums, products, higher)
 
         starts, total = range(0, len(data), step), None
         for first in range(0, len(starts), _PIECES_AT_ONCE):
@@ -110,11 +122,14 @@ class Moments:
 
     def __add__(self, other: Moments) -> Moments:
         return Moments(
-            self.weights + other.weights, self.sums + other.sums, self.products + other.products
+            self.weights + other.weights,
+            self.sums + other.sums,
+            self.products + other.products,
+            self.tails + other.tails,
         )
 
     def take(self, blocks: Mask) -> Moments:
-        return Moments(self.weights[blocks], self.sums[blocks], self.products[blocks])
+        return Moments(self.weights[blocks], self.sums[blocks], self.products[blocks], np.empty(0))
 
     def covariance(self) -> Floats:
         weight = self.weights.sum()
@@ -124,6 +139,20 @@ class Moments:
         flat = covariance.diagonal() <= 1e-13 * squares.diagonal()  # All that is left is rounding.
         covariance[flat] = covariance[:, flat] = 0
         return covariance
+
+    def kurtosis(self) -> Floats:
+        weight = self.weights.sum()
+        mean, second = self.sums.sum(0) / weight, self.products.sum(0).diagonal() / weight
+        third, fourth = self.tails / weight
+        with np.errstate(all="ignore"):
+            central = fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4
+            return np.nan_to_num(central / (second - mean**2) ** 2, nan=np.inf)
+
+
+def _higher_powers(matrix: Floats, weights: Floats) -> Floats:
+    with np.errstate(over="ignore", invalid="ignore"):
+        cubes = matrix * matrix * matrix
+        return np.array([cubes @ weights, (cubes * matrix) @ weights])
 
 
 def design_effect(data: Dataset, terms: Terms) -> float:

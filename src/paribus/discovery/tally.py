@@ -31,6 +31,6 @@ def _tally(table: Any, cells: Any, columns: Any, units: Any) -> None:
 
 @cache
 def _compiled() -> Callable[..., None]:
-    from paribus.runtime.compiled import njit
+    from paribus.runtime.compiled import self_contained
 
-    return njit(_tally)
+    return self_contained(_tally)

@@ -125,29 +125,35 @@ def _next(waiting: deque[Item]) -> Item | None:
 
 
 @cache
-def _blas() -> Any:
-    import scipy.linalg  # noqa: F401  (its own BLAS must be loaded to be found)
+def _blas(with_scipy: bool) -> Any:
+    if with_scipy:
+        import scipy.linalg  # noqa: F401  (its own BLAS must be loaded to be found)
+    import numpy  # noqa: F401
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas")
 
 
 _lock = threading.Lock()
-_holders: list[Any] = []
+_holders: list[bool] = []
+_limits: dict[bool, Any] = {}
 
 
 @contextmanager
-def serial_blas() -> Iterator[None]:
+def serial_blas(*, with_scipy: bool = True) -> Iterator[None]:
     """Hold BLAS to one thread: its sums otherwise round differently with the thread count.
 
-    The limit is process-wide, so the last thread to leave is the one that lifts it.
+    The limit is process-wide, so the last thread to leave is the one that lifts it. Work that uses
+    none of SciPy's linear algebra can say so, and be spared its import.
     """
     with _lock:
-        _holders.append(_holders[0] if _holders else _blas().limit(limits=1))
+        if True not in _limits and with_scipy not in _limits:
+            _limits[with_scipy] = _blas(with_scipy).limit(limits=1)
+        _holders.append(with_scipy)
     try:
         yield
     finally:
         with _lock:
-            limit = _holders.pop()
-            if not _holders:
-                limit.restore_original_limits()
+            _holders.pop()
+            while _limits and not _holders:
+                _limits.popitem()[1].restore_original_limits()

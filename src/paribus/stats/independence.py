@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+import scipy
 
 from paribus.data import Column, Dataset, Floats, Sampling
 from paribus.errors import DataError, check_choice
@@ -152,7 +152,7 @@ def _covariance_test(
     if rank == 0 or n < 2 * rank + 2:
         return None
     # Hotelling's law, for a variance that is taken about zero.
-    robust = special.betaincc(rank / 2, (n - rank) / 2, min(statistic / (n - 1), 1.0))
+    robust = scipy.special.betaincc(rank / 2, (n - rank) / 2, min(statistic / (n - 1), 1.0))
 
     strata = np.zeros(len(x), dtype=np.intp) if conditioner.strata is None else conditioner.strata
     mass = np.bincount(strata, sampling.mass)
@@ -167,7 +167,9 @@ def _covariance_test(
     variance = np.einsum("abs,cds->acbd", spread(x) * squares, spread(y))
     statistic, rank = _quadratic_form(covariances, variance.reshape(len(covariances), -1))
     strength = np.linalg.norm(covariances.reshape(x.shape[1], -1), 2)
-    return float(max(robust, special.chdtrc(max(rank, 1), statistic))), min(float(strength), 1.0)
+    return float(max(robust, scipy.special.chdtrc(max(rank, 1), statistic))), min(
+        float(strength), 1.0
+    )
 
 
 def _quadratic_form(vector: Floats, variance: Floats) -> tuple[float, int]:

@@ -9,14 +9,20 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
-from scipy import special
+import scipy
 
 from paribus.data import Floats, Ints
 
 # Keeps the algebra finite where a subsample makes some terms collinear.
 _RIDGE = 1e-12
+
+
+def critical_z(alpha: float) -> float:
+    """The two-sided normal quantile. SciPy's takes longer to import than a linear search to run."""
+    return -NormalDist().inv_cdf(alpha / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +107,7 @@ class Correlations:
         """Each partial correlation over the largest that Fisher's z-test accepts at `alpha`."""
         size = self.size if self.shares is None else self.size * self.shares[first, second]
         freedom = np.asarray(size - given.shape[1] - 3)
-        accepted = np.tanh(-special.ndtri(alpha / 2) / np.sqrt(np.maximum(freedom, 1)))
+        accepted = np.tanh(critical_z(alpha) / np.sqrt(np.maximum(freedom, 1)))
         ratios = np.abs(self.partial(first, second, given)) / accepted
         return ratios if np.all(freedom >= 1) else np.where(freedom >= 1, ratios, np.inf)
 
@@ -119,4 +125,4 @@ class Correlations:
         size -= self.widths[list(given)].sum() + 1 + (one + other + 1) / 2
         if size < one + other:
             return None
-        return float(special.chdtrc(one * other, size * max(information, 0)))
+        return float(scipy.special.chdtrc(one * other, size * max(information, 0)))

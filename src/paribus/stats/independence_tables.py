@@ -1,7 +1,7 @@
 """The G-test of independence within strata, with degrees of freedom that suit sparse tables."""
 
 import numpy as np
-from scipy import special
+import scipy
 
 from paribus.data import Floats, Ints
 
@@ -46,14 +46,14 @@ def stratified_g_test(
     # Discreteness makes a sparse table's tail longer than its mean suggests.
     freedom = float(mean.sum()) + float(np.any(expected < 5))
     strength = np.sqrt(-np.expm1(-max(statistic - freedom, 0) / units.sum()))
-    return float(special.chdtrc(freedom, statistic)), float(strength)
+    return float(scipy.special.chdtrc(freedom, statistic)), float(strength)
 
 
 def _deviance(observed: Floats | Ints, expected: Floats) -> Floats:
-    return np.asarray(2 * special.kl_div(observed, expected))
+    return np.asarray(2 * scipy.special.kl_div(observed, expected))
 
 
 def _log_choose(n: Floats, k: Floats | Ints) -> Floats:
     possible = (k >= 0) & (k <= n)
     k = np.where(possible, k, 0)
-    return np.where(possible, -np.log1p(n) - special.betaln(k + 1, n - k + 1), -np.inf)
+    return np.where(possible, -np.log1p(n) - scipy.special.betaln(k + 1, n - k + 1), -np.inf)
