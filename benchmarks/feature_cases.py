@@ -187,7 +187,7 @@ CASES = {
         {"graph": GRAPH},
         peers.structural,
     ),
-    "Discovery, default": Case("discover", "discover DATA", {"columns": NUMERIC}),
+    "Discovery, default": Case("discover", "discover DATA", {"columns": NUMERIC}, peers.orderings),
     "Audit of predictions": Case(
         "audit_dataset",
         "audit DATA",

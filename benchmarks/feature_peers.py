@@ -147,6 +147,16 @@ def structural(table):
     )
 
 
+def orderings(table):
+    "causal-learn"
+    from causallearn.search.PermutationBased.BOSS import boss
+
+    # Like ours, on the table and on 40 random halves of it.
+    x, rng = table[NUMERIC].to_numpy(float), np.random.default_rng(0)
+    for rows in [x, *(x[rng.random(len(x)) < 0.5] for _ in range(40))]:
+        boss(rows, score_func="local_score_BIC_from_cov", verbose=False)
+
+
 def invariance(table):
     "causalicp"
     import causalicp

@@ -40,6 +40,13 @@ def test_the_default_learner_recovers_common_shapes(truth, bar):
     assert np.median((predicted - truth(new)) ** 2) < bar
 
 
+def test_features_that_cannot_be_split_give_the_mean():
+    y = np.random.default_rng(0).normal(3, size=400)
+    t = np.arange(400) % 2
+    effect = pb.MetaLearner("t").fit({"x": np.ones(400)}, y + t, treatment=t).predict({"x": [1]})
+    assert effect[0] == pytest.approx(1 + y[1::2].mean() - y[::2].mean(), abs=0.05)
+
+
 def test_a_faint_rule_of_three_conditions_is_found_beside_a_stronger_one():
     errors = []
     for seed in range(4):

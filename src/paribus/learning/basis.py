@@ -270,6 +270,11 @@ class Encoded:
         return terms
 
 
+def evenly(n: int) -> Floats:
+    """Lots that sample rows evenly, whatever their pattern: multiples of the golden ratio."""
+    return np.asarray(np.arange(n) * 0.6180339887498949 % 1, dtype=np.float64)
+
+
 def blocks(n: int, size: int = _BLOCK) -> list[slice]:
     """Runs of rows short enough to stay in the processor's cache."""
     return [slice(start, start + size) for start in range(0, n, size)]

@@ -77,6 +77,7 @@ class _Grower:
         self._weight, self._settings = task.weight, _settings(task)
         self._inputs, self._y, self._categorical = inputs, y, categorical
         self._binned = self._bin()
+        self.can_split = any(self._binned.feature_num_bin(j) > 1 for j in range(inputs.shape[1]))
 
     def _bin(self) -> Any:
         dataset = lightgbm().Dataset(
@@ -144,6 +145,8 @@ class Booster:
         `loss` judges the held-out predictions of all the folds, put together.
         """
         grower, n = self._grower, starts.shape[1]
+        if not grower.can_split:  # LightGBM would raise an error
+            return [Trees(None, np.zeros(len(test))) for _, test in folds]
 
         def grow(k: int) -> None:
             added[folds[k][1]] += grower.grow(boosters[k], folds[k][1], step)

@@ -11,6 +11,7 @@ from itertools import product
 import numpy as np
 
 from paribus.data import Floats, Ints, Mask
+from paribus.learning.basis import evenly
 from paribus.learning.residuals import Search, bar_for, best_cut, strengths
 
 # The cut that each of its columns must exceed.
@@ -55,10 +56,14 @@ class _Grid:
 
     def __init__(self, search: Search, columns: Ints, curved: list[int]) -> None:
         self._search, self._curved = search, curved
-        self._rows = slice(None, None, -(-len(search.terms) // SCREENED_ROWS))
-        self._values, self.residual = search.terms[self._rows, columns], search.residual[self._rows]
+        self._rows = evenly(len(search.terms)) < SCREENED_ROWS / len(search.terms)
+        self._values = search.terms[self._rows][:, columns]
+        self.residual = search.residual[self._rows]
         ranked = np.sort(self._values, axis=0)
-        cuts = [sorted(set(x)) for x in ranked[(_GRID * len(ranked)).astype(int)].T.tolist()]
+        quantiles = ranked[(_GRID * len(ranked)).astype(int)]
+        # A flag that nearly every row has steps only above its lowest value.
+        quantiles[0] = np.where(quantiles[0] == ranked[-1], ranked[0], quantiles[0])
+        cuts = [sorted(set(x)) for x in quantiles.T.tolist()]
         self._place = np.repeat(np.arange(len(columns)), [len(each) for each in cuts])
         self.column, self._cut = columns[self._place], np.concatenate([np.empty(0), *cuts])
         self.owner = search.owner[self.column]

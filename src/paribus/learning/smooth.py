@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit
 
 from paribus.data import Floats, Ints
-from paribus.learning.basis import Basis, Encoded, Numeric, Singles, blocks
+from paribus.learning.basis import Basis, Encoded, Numeric, Singles, blocks, evenly
 from paribus.learning.bend import Bend, fit_bent
 from paribus.learning.extras import Extras, called_for
 from paribus.learning.residuals import cluster_sums
@@ -183,8 +183,7 @@ def _thinned(task: Task, rows: Ints, width: int) -> tuple[Ints, Floats]:
         most = max(most, int(total / filled))
     keep = np.minimum(1, most / (sizes + 1e-9))
     if task.thinning is None:
-        # Multiples of the golden ratio sample evenly, whatever pattern the rows come in.
-        kept = (np.arange(len(rows)) * 0.6180339887498949) % 1 < keep[cell]
+        kept = evenly(len(rows)) < keep[cell]
     else:
         lots, last = task.thinning.lots[rows], np.ones(len(sizes))
         for crowded in np.flatnonzero(sizes > most):
