@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -36,12 +36,38 @@ class Performance:
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """Sums of like rows, with each one's held-out chance of selection under every constraint."""
+    """Sums of like rows, with each one's held-out chance of selection under every constraint.
+
+    `folds` has the rules of each fold. `drift` has, for a constraint and a rate, how far each
+    group's rate under the rules fitted to all the rows lies from the mean under those of the folds.
+    """
 
     tally: Tally
     codes: Ints
     label: Floats
     chance: dict[str, Floats]
+    folds: Mapping[str, Sequence[Sequence[Rule]]]
+    drift: Mapping[tuple[str, str], Floats] = field(default_factory=dict)
+
+    def standing_for(
+        self, policies: Mapping[str, Sequence[Rule]], curves: Sequence[Curve]
+    ) -> HeldOut:
+        """These figures as estimates of how `policies` will do, which no fold's rules quite are.
+
+        The best threshold lies on a flat peak, so a fifth more data can move it, and with it a
+        rate, by more than the rate's own error.
+        """
+
+        def rates(rules: Sequence[Rule], name: str) -> Floats:
+            return np.array([r.mean(c, c.rates[name]) for r, c in zip(rules, curves, strict=True)])
+
+        drift = {
+            (constraint, name): rates(rules, name)
+            - np.mean([rates(fold, name) for fold in self.folds[constraint]], axis=0)
+            for constraint, rules in policies.items()
+            for name in RATES
+        }
+        return replace(self, drift=drift)
 
     def _means(self, values: Floats, among: Floats | None, share: bool) -> Readings:
         k = int(self.codes.max()) + 1
@@ -54,7 +80,13 @@ class HeldOut:
         terms = METRICS[name].terms
         assert terms is not None
         chance = self.chance[constraint] - (0 if less is None else self.chance[less])
-        return self._means(*terms(self.label, chance, None), share=less is None)
+        found = self._means(*terms(self.label, chance, None), share=less is None)
+        drift = np.abs(self.drift[constraint, name] - (self.drift[less, name] if less else 0))
+        # The spread of a share is relative to p(1 - p), which is taken to be at least the drift.
+        unit = (
+            np.maximum(found.estimate * (1 - found.estimate), drift + 1e-12) if less is None else 1
+        )
+        return replace(found, spread=found.spread + drift**2 / unit)
 
     def overall(self, values: Floats, groups: Mask) -> Readings:
         among = groups[self.codes]
@@ -84,7 +116,7 @@ def cross_validate(ranking: Ranking, codes: Ints, goal: Goal, random_state: int)
             collected.extend(rules[group].chance(cuts) for rules in policies[name])
     tally, rows = Tally.of(sampling).merged(2 * band + side)
     chance = {name: np.concatenate(parts)[band[rows]] for name, parts in chances.items()}
-    return HeldOut(tally, codes[rows], side[rows].astype(np.float64), chance)
+    return HeldOut(tally, codes[rows], side[rows].astype(np.float64), chance, policies)
 
 
 def performance(

@@ -301,6 +301,7 @@ def fit_thresholds(
     curves = goal.steadied(ranking.curves)
     policies = {name: goal.best(curves, name) for name in dict.fromkeys([constraint, *CONSTRAINTS])}
     held = cross_validate(ranking, partition.codes, goal, random_state)
+    held = held.standing_for(policies, ranking.curves.groups)
 
     reference = "none" if constraint == "single_threshold" else "single_threshold"
     k, every = len(partition), np.ones(len(held.codes), dtype=bool)
