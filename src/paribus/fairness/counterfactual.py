@@ -9,13 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from paribus.data import Dataset, Floats, Label, open_table
+from paribus.data import Dataset, Floats, Ints, Label, open_table
+from paribus.data.sampling import generator
 from paribus.data.sources import column_of
 from paribus.errors import DataError, GraphError, NotEstimable, listing
 from paribus.fairness import wording
 from paribus.fairness.groups import MIN_GROUP_SIZE, check_group_size, too_small
+from paribus.fairness.intervals import Limits, Readings
 from paribus.fairness.marks import not_fair
 from paribus.fairness.outcomes import as_table
+from paribus.fairness.refits import fitting_margins
 from paribus.fairness.tally import Tally, group_means
 from paribus.graphs import Graph, as_graph
 from paribus.results import (
@@ -34,10 +37,13 @@ from paribus.results import (
 )
 from paribus.stats.estimate import check_level
 from paribus.structural import StructuralModel
+from paribus.structural.fitting import values_of
 
 MAX_GROUPS = 12
 # A fitted model is never exact, so a predictor passes if it changes for no more than this share.
 FEW = 0.01
+# Refitted models are compared on this many rows of each group.
+MOST_COMPARED = 1000
 
 
 @dataclass(frozen=True)
@@ -78,9 +84,11 @@ class CounterfactualFairness(Result):
 
     def sections(self) -> Sequence[Section]:
         worst = max(self.switches, key=lambda each: each.share_changed)
+        verdict = "These data cannot tell whether the predictor is"
+        if self.fair or any(each.share_changed_interval[0] > FEW for each in self.switches):
+            verdict = f"Under this model the predictor is{'' if self.fair else ' not'}"
         lead = (
-            "Under this model the predictor is "
-            f"{'' if self.fair else 'not '}counterfactually fair. "
+            f"{verdict} counterfactually fair. "
             f"Had people with {self.attribute} = {worst.group} been {worst.other}, {self.counted} "
             f"for {percent(worst.share_changed)} of them; no switch affects more."
         )
@@ -100,7 +108,7 @@ class CounterfactualFairness(Result):
         )
         blocks: list[Block] = [
             Text(lead, lead=True),
-            Table(["Switch", "People", "Mean change", "Share changed"], rows),
+            Table(["Switch", "n", "Mean change", "Share changed"], rows),
             Chart([panel], "What each switch of group would do."),
         ]
         assumptions = Section("What this rests on", [Bullets(self.notes), self.graph.diagram()])
@@ -149,6 +157,17 @@ def _as_function(predictor: Any, model: StructuralModel) -> Callable[[Mapping[st
     return predict
 
 
+def _some_of_each(codes: Ints, k: int, random_state: int) -> Ints:
+    order = generator(random_state, 42).permutation(len(codes))
+    return np.sort(np.concatenate([order[codes[order] == g][:MOST_COMPARED] for g in range(k)]))
+
+
+def _limits(readings: Readings, margin: Floats, level: float) -> Limits:
+    """The limits for the sampling of people, with an independent margin of error added."""
+    x, (low, high) = readings.estimate, readings.limits(level)
+    return x - np.hypot(x - low, margin), x + np.hypot(high - x, margin)
+
+
 @recorded
 def counterfactual_fairness(
     data: Any,
@@ -172,7 +191,8 @@ def counterfactual_fairness(
 ) -> CounterfactualFairness:
     """Switch each person's `group` in a structural `model`, and see whether `predictor` moves.
 
-    Give the model, or a `graph` to fit one to. `predictor` is a function of a dict of columns, a
+    Give a `graph` to fit the model to, and the intervals allow for that fit; a `model` that you
+    give is taken as exact. `predictor` is a function of a dict of columns, a
     fitted estimator, or the name of a node. A prediction has changed if it moves by more than
     `tolerance` standard deviations or, given a `threshold`, if it crosses that. Paths marked fair
     are held as they are; name the `outcome` for marks on its edges to apply to the predictor.
@@ -188,6 +208,7 @@ def counterfactual_fairness(
         "cluster": cluster,
         "categorical": categorical,
     }
+    fitted_here = model is None
     if model is None:
         assert graph is not None
         model = StructuralModel.fit(
@@ -208,37 +229,60 @@ def counterfactual_fairness(
     ends = set(graph.nodes) - (set() if outcome is None else graph.ancestors(outcome))
     along = not_fair(graph, group, [predictor] if is_node else ends)
     reads_group_fairly = (group, outcome) in graph.edges_with("fair")
-    tally, switches, changes = Tally.of(sampling), [], {}
     small = too_small(sampling, column.codes, k, np.ones(len(dataset), dtype=bool), min_group_size)
-    for other, label in enumerate(column.labels):
-        uncertain = any(model.mechanisms[name].levels is not None for _, name in along)
-        worlds = model.counterfactual(
-            as_table(dataset),
-            do={group: label},
-            along=along,
-            draws=draws if uncertain else 1,
-            random_state=random_state,
-        )
-        actual = predict(worlds.factual)
-        change, changed = np.zeros((2, len(dataset)))
-        for draw in range(worlds.draws):
-            table = {name: worlds[name][draw] for name in names}
-            would = predict(table | {group: worlds.factual[group]} if reads_group_fairly else table)
-            change += (would - actual) / worlds.draws
-            if threshold is None:
-                spread = np.sqrt(sampling.mean((actual - sampling.mean(actual)) ** 2))
-                changed += np.abs(would - actual) > tolerance * spread + 1e-9 * np.abs(actual)
-            else:
-                changed += (would >= threshold) != (actual >= threshold)
+    uncertain = any(model.mechanisms[name].levels is not None for _, name in along)
+    actual = predict({name: values_of(dataset[name]) for name in names})
+    least = tolerance * np.sqrt(sampling.mean((actual - sampling.mean(actual)) ** 2))
+    assumptions: dict[str, None] = {}
+
+    def switched(under: StructuralModel, rows: Ints) -> Floats:
+        """For each group that they might be in, these rows' change and their chance of changing."""
+        found, people, was = np.zeros((k, 2, len(rows))), as_table(dataset.take(rows)), actual[rows]
+        for (change, changed), label in zip(found, column.labels, strict=True):
+            worlds = under.counterfactual(
+                people,
+                do={group: label},
+                along=along,
+                draws=draws if uncertain else 1,
+                random_state=random_state,
+            )
+            kept = {group: worlds.factual[group]} if reads_group_fairly else {}
+            for draw in range(worlds.draws):
+                would = predict({name: worlds[name][draw] for name in names} | kept)
+                change += would - was
+                if threshold is None:
+                    changed += np.abs(would - was) > least + 1e-9 * np.abs(was)
+                else:
+                    changed += (would >= threshold) != (was >= threshold)
+            if under is model:
+                assumptions.update(dict.fromkeys(worlds.assumptions))
+        return found / (draws if uncertain else 1)
+
+    moves = switched(model, np.arange(len(dataset)))
+    some = _some_of_each(column.codes, k, random_state)
+    shares = sampling.mass[some, None] * (column.codes[some, None] == np.arange(k))
+    margins = np.zeros((k, 2, k)) + fitting_margins(
+        model,
+        dataset,
+        {name for _, name in along} if fitted_here else (),
+        lambda other: np.einsum(
+            "osr,rg->osg", switched(other, some) - moves[:, :, some], shares / shares.sum(axis=0)
+        ),
+        level,
+        random_state,
+        n_jobs,
+    )
+    tally, switches, changes = Tally.of(sampling), [], {}
+    for other, (label, (change, changed)) in enumerate(zip(column.labels, moves, strict=True)):
         changes[label] = np.full(n_rows, np.nan)
         changes[label][dataset.rows] = change
-        shares = group_means(tally, column.codes, k, changed / worlds.draws, None, "share")[0]
+        rates = group_means(tally, column.codes, k, changed, None, "share")[0]
+        fewest, most = np.clip(_limits(rates, margins[other, 1], level), 0, 1)
         for i in np.flatnonzero(~small & (np.arange(k) != other)).tolist():
             means = group_means(
                 tally, column.codes, k, change, 1.0 * (column.codes == i), "signed"
             )[0]
-            low, high = means.limits(level)
-            fewest, most = shares.limits(level)
+            low, high = _limits(means, margins[other, 0], level)
             switches.append(
                 Switch(
                     column.labels[i],
@@ -246,7 +290,7 @@ def counterfactual_fairness(
                     int(means.n[i]),
                     float(means.estimate[i]),
                     (float(low[i]), float(high[i])),
-                    float(shares.estimate[i]),
+                    float(rates.estimate[i]),
                     (float(fewest[i]), float(most[i])),
                 )
             )
@@ -255,9 +299,14 @@ def counterfactual_fairness(
     exempt = sorted(graph.edges_with("fair"))
     notes = [
         *wording.data_notes(dataset),
-        "The intervals are for the sampling of people. They take the model as exact.",
+        "The intervals are for the sampling of people"
+        + (
+            ", and for the fitting of the model."
+            if fitted_here
+            else ". They take the model as exact: give graph= to allow for its fitting."
+        ),
         "A person's counterfactual rests on the form of the mechanisms, which no data can confirm.",
-        *worlds.assumptions,
+        *assumptions,
     ]
     if exempt:
         notes.append(
