@@ -17,6 +17,8 @@ from paribus.fairness.pooled import Members, Pooled
 # Its variance is pulled towards a default, which counts for this many observations.
 PRIOR_EVENTS = 1.0
 PRIOR_UNITS = 20.0
+# Skew alone leaves a variance no fewer degrees of freedom than this.
+FEWEST_FREEDOM = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,6 +161,11 @@ def group_means(
             own = errors.variance * (1 if tally.clustered else 1 + 1 / freedom)
             pulled = (n * own + PRIOR_UNITS * default) / (n + PRIOR_UNITS)
             spread, freedom = np.maximum(own, pulled), np.where(n > 1, freedom, 0)
+        if kind in ("positive", "root"):
+            # Losses are skewed, so their relative variance is itself uncertain. These are its
+            # degrees of freedom if they follow a gamma distribution.
+            relative = np.nan_to_num(own / design / mean**2, posinf=0)
+            freedom = np.maximum(freedom / (1 + relative), np.minimum(freedom, FEWEST_FREEDOM))
         readings = Readings(kind, mean, errors.variance, spread, freedom, n, errors.correlation)
         if kind == "root":
             steepness = np.where(mean > 0, 0.5 / np.sqrt(mean), 0)

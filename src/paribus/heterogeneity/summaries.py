@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from paribus.data import Features, Floats, Mask, Sampling
+from paribus.data.sampling import totals
 from paribus.effects.methods.aipw import aipw
 from paribus.effects.overlap import require_overlap
 from paribus.effects.study import Study
@@ -159,6 +160,12 @@ class CalibrationTest(Result):
         if np.ptp(spread) == 0:
             raise NotEstimable("The forest gives every row the same effect: there is none to test.")
         weighted = inside * contrast.instrument
+        # The mean effect holds each row's own noise, which its out-of-bag effect lacks. Left in,
+        # that would pull the slope down by most of a standard error.
+        moved = contrast.weight * contrast.instrument
+        own = moved * (contrast.outcome - contrast.uniform_effect * contrast.treatment)
+        own = own if sampling.cluster is None else totals(sampling.cluster, own)[sampling.cluster]
+        spread = spread + own[:, None] / np.sum(moved * contrast.treatment)
         average, slope = project(
             weighted * contrast.outcome, weighted * contrast.treatment, spread, sampling
         )

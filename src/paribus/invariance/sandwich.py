@@ -46,6 +46,13 @@ def pooled_fit(problem: Problem, mask: int) -> tuple[Floats, Floats, Floats]:
     return matrix, np.asarray(solution), matrix @ solution
 
 
+def left_out(columns: Floats, matrix: Floats, curvature: Floats, sampling: Sampling) -> Floats:
+    """A row for each column that `matrix` does not reproduce: what is left of it."""
+    weighted = matrix.T * curvature
+    left = columns - matrix @ (_inverse(weighted @ matrix) @ (weighted @ columns))
+    return np.asarray(left.T[sampling.mass @ left**2 > 1e-9 * (sampling.mass @ columns**2)])
+
+
 def scores(
     columns: Floats, matrix: Floats, residuals: Floats, curvature: Floats, sampling: Sampling
 ) -> list[Estimate]:
@@ -53,10 +60,8 @@ def scores(
 
     Taking `matrix` out of the columns allows for the error of that fit.
     """
-    weighted = matrix.T * curvature
-    left = columns - matrix @ (_inverse(weighted @ matrix) @ (weighted @ columns))
-    new = sampling.mass @ left**2 > 1e-9 * (sampling.mass @ columns**2)
-    return [Estimate.mean(column * residuals, sampling) for column in left.T[new]]
+    left = left_out(columns, matrix, curvature, sampling)
+    return [Estimate.mean(column * residuals, sampling) for column in left]
 
 
 def curvature_of(problem: Problem, fitted: Floats) -> Floats:

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
 from paribus.audit.evidence.findings import Finding
 from paribus.audit.evidence.held_out import Probes
-from paribus.audit.evidence.lens import TOLERANCE, Lens, reading
+from paribus.audit.evidence.lens import (
+    TOLERANCE,
+    Lens,
+    cross_validated,
+    cross_validated_areas,
+    reading,
+)
 from paribus.audit.evidence.shortcuts import largest
 from paribus.audit.ranking import auc
 from paribus.data import Floats
@@ -19,9 +24,6 @@ GAIN = "AUC gained by a probe of its own"
 # Refitting to a group also undoes some shrinkage, which alone can gain this much.
 LEAST_GAIN = 0.01
 FEWEST_TO_REFIT = 30
-# Each pair of rows enters a cross-validated score twice, once in each role. Where there is no
-# signal, that doubles the variance that the held-out rows show.
-_BOTH_ROLES = math.sqrt(2)
 
 
 def separability(lens: Lens, probes: Probes) -> Finding:
@@ -37,12 +39,12 @@ def separability(lens: Lens, probes: Probes) -> Finding:
     total, each = None, {}
     for code, score, target in zip(shown, scores.T, targets.T, strict=True):
         area = auc(score, target, lens.sampling, rows)
-        each[lens.groups.labels[code]] = reading(area, lens.level)
+        each[lens.groups.labels[code]] = reading(cross_validated(area), lens.level)
         total = area if total is None else total + area
     assert total is not None
-    mean = (total / len(shown)).on_scale("logit")
+    mean = cross_validated(total / len(shown)).on_scale("logit")
     found = reading(mean, lens.level)
-    detected = lens.exceeds(mean.transform(mean.estimate, _BOTH_ROLES), 0.5)
+    detected = lens.exceeds(mean, 0.5)
     low, high = found.interval
     said = f"The image predicts {lens.name} with an AUC of {found.estimate:.2f} "
     said += f"({low:.2f} to {high:.2f})"
@@ -65,7 +67,8 @@ def relation(lens: Lens, label: Floats, probes: Probes) -> tuple[Finding, Floats
     blind = probes.within(codes)
     target = label - (sums(codes, mass * label) / np.maximum(sums(codes, mass), 1e-300))[codes]
     shared = blind.scores(target[:, None])[0][:, 0]
-    found = lens.compare("relation", {"probe AUC": lens.areas(shared, label)}, share=0.5)
+    areas = cross_validated_areas(lens.areas(shared, label))
+    found = lens.compare("relation", {"probe AUC": areas}, share=0.5)
     refitted = largest(lens, lens.rankable(label, each=FEWEST_TO_REFIT))
     gains, better = {}, []
     for code in refitted if len(refitted) > 1 else ():
@@ -74,7 +77,7 @@ def relation(lens: Lens, label: Floats, probes: Probes) -> tuple[Finding, Floats
             continue
         adapted = shared + blind.scores((target - shared)[:, None], own)[0][:, 0]
         gain = auc(adapted, label, lens.sampling, own) - auc(shared, label, lens.sampling, own)
-        gains[name] = reading(gain, lens.level)
+        gains[name] = reading(cross_validated(gain, null=0), lens.level)
         if lens.exceeds(gain, LEAST_GAIN, 2 * len(refitted)):
             better.append(name)
     said = list(found.sentences)

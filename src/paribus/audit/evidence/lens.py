@@ -20,6 +20,8 @@ from paribus.stats.estimate import Estimate, critical_value
 TOLERANCE = 0.1
 # An AUC is read only in a group with this many of each outcome.
 FEWEST_OF_EACH = 5
+# A signal of up to this many standard errors may be none.
+_FAINT = 5.0
 
 
 def difference(metric: str, value: float) -> str:
@@ -32,6 +34,28 @@ def unit(metric: str) -> str:
 
 def reading(estimate: Estimate, level: float) -> Reading:
     return Reading(estimate.estimate, estimate.std_error, estimate.interval_at(level))
+
+
+def _both_roles(signal: Floats | float, variance: Floats | float) -> Floats:
+    """By how much a cross-validated figure varies more than its held-out rows show.
+
+    Each pair of rows enters it twice, once in each role. Where there is no signal that doubles the
+    variance, and the excess fades with the square of the signal.
+    """
+    return np.asarray(1 + np.minimum(1, _FAINT**2 * variance / np.maximum(signal**2, 1e-300)))
+
+
+def cross_validated(estimate: Estimate, null: float = 0.5) -> Estimate:
+    """The figure of a score that was learned on the other folds, with the error of that."""
+    factor = _both_roles(estimate.estimate - null, estimate.std_error**2)
+    return replace(estimate, influence=estimate.influence * np.sqrt(factor))
+
+
+def cross_validated_areas(areas: Readings | None) -> Readings | None:
+    if areas is None:
+        return None
+    factor = _both_roles(areas.estimate - 0.5, areas.variance)
+    return replace(areas, variance=areas.variance * factor, spread=areas.spread * factor)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,13 @@ import numpy as np
 
 from paribus.audit.evidence.findings import Finding
 from paribus.audit.evidence.held_out import Probes
-from paribus.audit.evidence.lens import FEWEST_OF_EACH, Lens, reading
+from paribus.audit.evidence.lens import (
+    FEWEST_OF_EACH,
+    Lens,
+    cross_validated,
+    cross_validated_areas,
+    reading,
+)
 from paribus.audit.ranking import auc, mean_auc
 from paribus.data import Floats, Ints, Mask
 from paribus.fairness.intervals import Readings
@@ -76,8 +82,12 @@ def shortcut(
     pooled = auc(score, label, sampling, pooled_rows)
     within = mean_auc(score, label, sampling, codes, rows & rankable[codes])
     figures = {POOLED: pooled, WITHIN: within, INFLATION: pooled - within}
+    areas = lens.areas(score, label)
+    if kind == "shortcut":  # the probe was learned from these rows, as the user's model was not
+        figures |= {name: cross_validated(figures[name]) for name in (POOLED, WITHIN)}
+        areas = cross_validated_areas(areas)
     if folds is not None and (alone := _attribute_alone(lens, label, pooled_rows, folds)):
-        figures[ALONE] = alone
+        figures[ALONE] = cross_validated(alone)
     overall = {name: reading(figure, lens.level) for name, figure in figures.items()}
     drop = figures[INFLATION]
     detected = rates_differ and drop.estimate >= _LEAST and lens.exceeds(drop, 0)
@@ -93,7 +103,7 @@ def shortcut(
     verdict = (
         "Part of its skill is telling the groups apart." if detected else "No shortcut stands."
     )
-    by_group = lens.table({"AUC": lens.areas(score, label), LEFT_OUT: transferred})
+    by_group = lens.table({"AUC": areas, LEFT_OUT: transferred})
     return Finding(
         kind, lens.name, detected, detected or high < _SMALL, (said, verdict), overall, by_group
     )

@@ -2,17 +2,18 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from paribus.data import Floats, Sampling
-from paribus.invariance.sandwich import scores
+from paribus.invariance.sandwich import left_out, scores
 from paribus.invariance.training.examples import Examples
 from paribus.invariance.training.loop import Record
 from paribus.runtime.threads import serial_blas
-from paribus.stats.estimate import joint_p_value
+from paribus.stats.estimate import Estimate, joint_p_value
 
 
 def performance(outputs: Tensor, examples: Examples) -> Record:
@@ -33,8 +34,8 @@ def validate(outputs: Tensor, examples: Examples, sampling: Sampling) -> Record:
     """
     record = performance(outputs, examples)
     relative = _mean(record["losses"]) / max(constant_loss(examples), 1e-300)
-    p_value = calibration_test(outputs, examples, sampling)
-    evidence = -2 * math.log(max(p_value, 1e-300))
+    robust, p_value = calibration_test(outputs, examples, sampling)
+    evidence = -2 * math.log(max(robust, 1e-300))
     score = relative + evidence / math.sqrt(sampling.n_independent)
     return record | {"useful": relative < 1, "p_value": p_value, "score": score}
 
@@ -48,11 +49,17 @@ def constant_loss(examples: Examples) -> float:
     return float(-(shares * shares.log()).sum())
 
 
-def calibration_test(outputs: Tensor, examples: Examples, sampling: Sampling) -> float:
+def calibration_test(
+    outputs: Tensor, examples: Examples, sampling: Sampling
+) -> tuple[float, float]:
     """The p-value that the outcome's curve on the prediction is the same in every environment.
 
     It is for a predictor from causes, even where the environments' losses differ (Wald, Feder,
     Greenfeld and Shalit 2021). With several classes, it is that of being right on confidence.
+
+    The first p-value has robust errors, and serves to rank models. They are too small where an
+    environment happens to show no rare label, so the second, for verdicts, is the larger of that
+    and the one from the labels' binomial variance.
     """
     outputs, target = outputs.double(), examples.labels.double()
     if examples.task == "classes":
@@ -68,9 +75,18 @@ def calibration_test(outputs: Tensor, examples: Examples, sampling: Sampling) ->
         line = np.linalg.lstsq(matrix * root[:, None], target.numpy() * root)[0]
         residuals = target.numpy() - matrix @ line
         if np.abs(residuals).max() < 1e-9 * (1 + float(target.abs().max())):
-            return 1.0
+            return 1.0, 1.0
         differences = scores(columns, matrix, residuals, sampling.mass, sampling)
-        return joint_p_value(differences) if differences else 1.0
+        robust = joint_p_value(differences) if differences else 1.0
+        if examples.task == "regression" or not differences:
+            return robust, robust
+        chance = np.clip(matrix @ line, 0.005, 0.995)
+        left = left_out(columns, matrix, sampling.mass, sampling) * np.sqrt(chance * (1 - chance))
+        apart = replace(sampling, cluster=None)
+        binomial = [
+            Estimate(d.estimate, row, apart) for d, row in zip(differences, left, strict=True)
+        ]
+        return robust, max(robust, joint_p_value(binomial))
 
 
 def _curves(prediction: Floats, sampling: Sampling) -> Floats:
