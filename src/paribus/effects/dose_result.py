@@ -161,6 +161,11 @@ class DoseResponse(Effect):
         else:
             pair = float(self.question.treated), float(self.question.control)
         difference = self.curve.contrast(*pair, "difference")
+        if self.value is None and difference.std_error > 0:
+            # This pair was chosen as the most different, so its interval must be the band's.
+            least = self.band[0][self.values.argmax()] - self.band[1][self.values.argmin()]
+            stretch = (difference.estimate - least) / (difference.estimate - difference.interval[0])
+            difference = difference.transform(difference.estimate, max(stretch, 1.0))
         e, e_interval = standardised_e_values(
             difference, self.outcome.spread(self.dataset.sampling)
         )

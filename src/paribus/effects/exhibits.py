@@ -164,6 +164,11 @@ def _reversal(analysis: Analysis, pair: tuple[int, int]) -> Text:
             f" The two groups were not alike: {spread}; and {outcome.quantity} is "
             f"{'higher' if slope > 0 else 'lower'} where {term}{'' if flag else ' is higher'}."
         )
+    first, second = raw_means(study, pair)
+    sides = {"raw": first - second, "adjusted": analysis.contrast(pair, "difference")}
+    if unsure := [name for name, e in sides.items() if e.p_value >= 1 - study.question.level]:
+        which = "both intervals include" if unsure[1:] else f"the {unsure[0]} interval includes"
+        text += f" Beyond these data, the turn of sign could be chance: {which} no difference."
     return Text(text)
 
 
