@@ -50,6 +50,8 @@ def _keeping(save: Save = None, write_study: WriteStudy = None) -> Iterator[None
     from paribus.results.provenance import recording
 
     command, values = shared.running()
+    # Older versions of Typer leave a shared option's path as text.
+    save, write_study = (None if path is None else Path(path) for path in (save, write_study))
     if save is not None or write_study is not None:
         _check(command, values, save, write_study)
     with recording() as log:
