@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from paribus.data.codes import doubt
 from paribus.data.column import Column, Floats, Ints, Mask
 from paribus.data.features import Features
 from paribus.data.identifiers import counts_rows, identifier
@@ -108,6 +109,8 @@ class Dataset:
             roles["cluster"].codes if "cluster" in roles else None,
             keys=cluster_keys(roles["cluster"]) if "cluster" in roles else None,
         )
+        doubts = (doubt(read[name], sampling.counts, source.reading) for name in names)
+        notes += [f"{said} It was read as a number." for said in doubts if said]
         fingerprint = digest.hexdigest()[:16]
         note_data(fingerprint, source.path, source.reading)
         dataset = cls(
@@ -160,6 +163,15 @@ class Dataset:
         for name in names:
             dataset = dataset.drop(dataset[name].missing, f"with no value for {name!r}")
         return dataset
+
+    def refuse_codes(self, *names: str) -> None:
+        """Refuse a likely code for "unknown" in columns that would be averaged as they stand."""
+        for name in names:
+            if said := doubt(self[name], self.sampling.counts, self.reading):
+                raise DataError(
+                    f"{said} If it is one, list it for this column in read_table(..., missing=). "
+                    "If it is real, list it in read_table(..., not_missing=)."
+                )
 
     def unfolded(self) -> Dataset:
         """The same units with counts spread over several rows, as cross-fitting needs.

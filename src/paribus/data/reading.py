@@ -66,7 +66,7 @@ def read_table(
         decimal: The decimal mark, "." or ",".
         missing: More words or numbers that mean "missing", such as `[999, "refused"]`. A dict gives
             them by column, with "*" for every column.
-        not_missing: Words such as "NA" that are real labels here.
+        not_missing: Words such as "NA", or numbers such as 999, that are real values here.
         date_order: "dmy" or "mdy", for dates such as 01/02/2024.
         letter_case: Whether labels that differ only in case are one: "merge", "keep", or "auto",
             which merges words but not codes.

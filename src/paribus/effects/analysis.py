@@ -79,6 +79,9 @@ class Analysis:
             error = math.sqrt(2 * (n + 2) / (n + 4) ** 3)
             extra = pattern * (error / Estimate(0.0, pattern, sampling).std_error)
             mean = replace(mean, influence=mean.influence + extra)
+            if not self.method.constant_effect:
+                # What a model leaves beside the arm's 0 or 1 would otherwise decide every ratio.
+                mean = replace(mean, estimate=float(mean.estimate > 0.5))
         return mean.on_scale("logit")
 
     def contrast(self, pair: Pair, scale: str | None = None) -> Estimate:

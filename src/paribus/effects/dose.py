@@ -3,8 +3,9 @@
 import numpy as np
 
 from paribus.data import Dataset
+from paribus.data.codes import missing_codes
 from paribus.effects.covariates import Plan
-from paribus.effects.dose_curve import fit_curve
+from paribus.effects.dose_curve import UNFITTED, fit_curve
 from paribus.effects.dose_result import DoseResponse, DoseSlope
 from paribus.effects.dose_weights import dose_weights, spike_of
 from paribus.effects.linear import design_matrix
@@ -29,6 +30,11 @@ def estimate_dose(question: Question, dataset: Dataset, plan: Plan) -> DoseRespo
     slope = question.method in ("dml", "ols")
     optional = ["covariates", *["learner"] * (question.method != "ols"), *["scale"] * (not slope)]
     question.honour("a continuous dose", *optional)
+    column = dataset[question.treatment]
+    coded = np.isin(column.values, missing_codes(column, dataset.sampling.counts))
+    # A curve is not fitted to the outermost doses, so a few codes there do it no harm.
+    if slope or dataset.sampling.mean(coded) >= UNFITTED:
+        dataset.refuse_codes(column.name)
     dataset = dataset.unfolded()
     outcome = Outcome.read(dataset[question.outcome], question.positive)
     fitter = CrossFitter(

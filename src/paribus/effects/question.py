@@ -6,10 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import MISSING, dataclass, field, fields
 from typing import Any
 
+import numpy as np
+
 from paribus.data import Dataset
+from paribus.data.codes import is_nines
 from paribus.data.sampling import generator
 from paribus.data.sources import Source
 from paribus.data.streams import Stream, load
+from paribus.effects.roles import is_dose, refuse_coded_ratio, refuse_outcome_copies
 from paribus.errors import DataError, check_choice
 from paribus.graphs import Graph
 from paribus.runtime.threads import thread_count
@@ -19,6 +23,8 @@ TARGETS = ("ate", "att", "atc", "overlap")
 SCALES = ("difference", "risk_ratio", "odds_ratio")
 # The memory that an analysis takes for each row, and for each column of a row.
 ROW_BYTES, COLUMN_BYTES = 800, 30
+# A stream whose extreme may be a code for "unknown" is judged on this many rows.
+_JUDGED_ROWS = 100_000
 # The arguments that every strategy honours.
 UNIVERSAL = frozenset(
     (
@@ -122,7 +128,7 @@ class Question:
         names = [self.treatment, self.outcome, *others]
         # A row with a count is cut into a piece for each fold.
         pieces = 1 if self.counts is None else 3
-        return load(
+        loaded = load(
             data,
             names,
             row_bytes=pieces * (ROW_BYTES + COLUMN_BYTES * len(names)),
@@ -134,6 +140,24 @@ class Question:
             cluster=self.cluster,
             categorical=self.categorical,
         )
+        if isinstance(loaded, Dataset):
+            return self.checked(loaded)
+        census = loaded.census
+        if any(is_nines(end[n]) for end in (census.lowest, census.highest) for n in names[:2]):
+            self.checked(loaded.sample_of(_JUDGED_ROWS))
+        return loaded
+
+    def checked(self, dataset: Dataset) -> Dataset:
+        """The data, unless codes would be taken for amounts, or a covariate is the outcome."""
+        treatment = dataset[self.treatment]
+        # Among arms a code is one more arm, and does no harm unless it could be the control.
+        lowest = self.control is None and np.any(treatment.values < 0) and not is_dose(treatment)
+        dataset.refuse_codes(self.outcome, *[self.treatment] * bool(lowest))
+        if self.scale != "difference" and self.positive is None:
+            refuse_coded_ratio(dataset[self.outcome])
+        listed = (*(self.adjust or ()), *self.covariates)
+        refuse_outcome_copies(dataset, self.outcome, (n for n in listed if n in dataset.columns))
+        return dataset
 
     def load(self, data: Any, others: Iterable[str] = ()) -> Dataset:
         """The treatment, the outcome and `others`, in the rows that have a treatment."""
@@ -147,4 +171,4 @@ class Question:
             cluster=self.cluster,
             categorical=self.categorical,
         )
-        return dataset.complete(self.treatment)
+        return self.checked(dataset.complete(self.treatment))

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
-from paribus.data import Column, Floats, Ints, Label, Sampling
-from paribus.errors import DataError, listing
+from paribus.data import Column, Dataset, Floats, Ints, Label, Sampling
+from paribus.errors import DataError, NotEstimable, listing
 from paribus.results import number, percent
 from paribus.stats.estimate import Estimate
 
 # A numeric treatment with more values than this is a dose.
 MAX_NUMERIC_ARMS = 10
 MAX_ARMS = 30
+# In fewer units than this, a column may follow the outcome by chance.
+_COINCIDENCE = 30
 _CONTROL = re.compile(
     r"0|no|false|none|controls?|placebo|sham|untreated|unexposed|usual care|no [\w-]+"
     r"|(control|placebo) (arm|group)"
@@ -154,3 +157,43 @@ class Outcome:
 
     def level(self, value: float) -> str:
         return percent(value) if self.binary else number(value)
+
+    def require_ratio(self, arms: Arms, scale: str) -> None:
+        """Refuse a ratio with an arm that has no events: a model's guess would decide it."""
+        for arm in arms.compared if scale != "difference" else ():
+            own = self.values[(arms.codes == arm) & ~np.isnan(self.values)]
+            if not own.any() or (scale == "odds_ratio" and own.all()):
+                raise NotEstimable(
+                    f"With {arms.say(arm)}, {self.quantity} is {own.mean():g} in these data, where "
+                    f"the {scale.replace('_', ' ')} is undefined. Use scale='difference'."
+                )
+
+
+def refuse_coded_ratio(outcome: Column) -> None:
+    """The ratio of the means of an event that is coded 1 and 2 would pass for its risk ratio."""
+    two_numbers = outcome.levels is None and outcome.n_distinct == 2
+    if two_numbers and all(label in range(1, 10) for label in outcome.labels):
+        raise DataError(
+            f"The outcome {outcome.name!r} is {listing(outcome.labels, last='or')}, and a ratio of "
+            "such codes means nothing. Name the one that is the event with positive=."
+        )
+
+
+def refuse_outcome_copies(dataset: Dataset, outcome: str, names: Iterable[str]) -> None:
+    """Refuse a column that is the outcome under another name, or in another coding."""
+    y = dataset[outcome].values
+
+    def follows(x: Floats, rows: slice) -> bool:
+        both = ~np.isnan(x[rows] + y[rows])
+        return any(len(np.unique((x[rows] + s * y[rows])[both])) <= 1 for s in (-1, 1))
+
+    for name in names:
+        x = dataset[name].values
+        # The first rows settle it for nearly every column.
+        if follows(x, slice(100)) and follows(x, slice(None)):
+            both = ~np.isnan(x + y)
+            if dataset.sampling.units[both].sum() >= _COINCIDENCE and np.ptp(y[both]) > 0:
+                raise DataError(
+                    f"{name!r} is a copy of the outcome {outcome!r}, and would absorb the effect. "
+                    "Leave it out."
+                )

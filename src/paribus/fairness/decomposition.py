@@ -16,7 +16,7 @@ from paribus.fairness import wording
 from paribus.fairness.decomposition_result import Decomposition, sure_sign
 from paribus.fairness.groups import MIN_GROUP_SIZE
 from paribus.fairness.marks import Judgement, judge_edges
-from paribus.fairness.outcomes import load
+from paribus.fairness.outcomes import holds_scores, load
 from paribus.fairness.path_means import path_mean
 from paribus.fairness.roles import (
     Roles,
@@ -165,6 +165,14 @@ def decompose_disparity(
         if dataset.sampling.units[arms == arm].sum() < MIN_GROUP_SIZE:
             raise NotEstimable(f"Fewer than {MIN_GROUP_SIZE} people have {name}. Bring more data.")
     column = dataset[named["outcome"]]
+    dataset.refuse_codes(column.name, *roles.mediators)
+    if prediction is not None and positive is not None:
+        truth = source.read(outcome) if outcome in source.names and outcome != target else None
+        if holds_scores(column, truth):
+            raise DataError(
+                f"The prediction {column.name!r} holds scores, and positive= names a class. Leave "
+                "it out to split the gap in the scores, or give the decisions made from them."
+            )
     numeric = column.levels is None and positive is None
     values = column.values if numeric else column.indicator(positive)
     quantity = target if positive is None else f"the rate of {target} = {positive}"

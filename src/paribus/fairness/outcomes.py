@@ -104,7 +104,20 @@ def yes_or_no(column: Column, positive: Label | None) -> tuple[Floats, str]:
     return values, f"{column.name} = {word}"
 
 
+def holds_scores(prediction: Column, label: Column | None) -> bool:
+    """Whether a prediction's numbers are no classes, though one of them may equal `positive`."""
+    if prediction.levels is not None or prediction.n_distinct <= 2:
+        return False
+    values = prediction.values
+    return bool((label is not None and label.n_distinct <= 2) or np.any(values % 1 > 0))
+
+
 def _decisions(column: Column, label: Column | None, positive: Label | None) -> Floats:
+    if holds_scores(column, label):
+        raise DataError(
+            f"The prediction {column.name!r} holds {listing(column.labels[:4])}, not yes or no. "
+            "If these are scores, pass them as score= with a threshold=; otherwise recode them."
+        )
     if positive is not None and column.position(positive) is not None:
         return column.indicator(positive)
     if positive is not None and label is not None:
@@ -133,9 +146,17 @@ def read_outcomes(
         raise DataError("threshold= turns scores into decisions. Use it with score= alone.")
     if threshold is not None and not (isinstance(threshold, Real) and not math.isnan(threshold)):
         raise DataError(f"threshold is {threshold!r}. Give one number.")
+    dataset.refuse_codes(*(name for role, name in names.items() if role != "prediction"))
     output = score if prediction is None else prediction
     numeric = label is not None and label.levels is None and label.n_distinct > 2
     if label is not None and output is not None and numeric and positive is threshold is None:
+        if output.n_distinct == 2 and output.affirmative() is not None:
+            raise DataError(
+                f"{output.name!r} is yes or no, but the label {label.name!r} holds "
+                f"{listing(label.labels, limit=5)}. Name the value that counts as yes with "
+                "positive=, or list those that mean unknown in read_table(..., missing=)."
+            )
+        dataset.refuse_codes(output.name)
         about = f"{output.name!r} is read as a numeric prediction of {label.name!r}."
         return Outcomes(dataset, label.values, None, output.numbers("prediction"), True, about)
     truth = decision = None

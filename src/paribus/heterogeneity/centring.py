@@ -95,6 +95,7 @@ def effect_scores(study: Study, pair: tuple[int, int]) -> Floats:
 def centre_slope(question: Question, dataset: Dataset, features: Features) -> Contrast:
     """The contrast of a dose, or of any treatment that has an instrument."""
     column, sampling = dataset[question.treatment], dataset.sampling
+    dataset.refuse_codes(column.name)
     labels: tuple[Label, ...] = ()
     dose, description = column.values, f"one more unit of {column.name}"
     if not is_dose(column):

@@ -13,7 +13,7 @@ from paribus.data import Column, Dataset, Features, Floats, as_names, open_table
 from paribus.data.sources import column_of
 from paribus.effects.overlap import refuse_copies, require_overlap
 from paribus.effects.question import Question
-from paribus.effects.roles import is_dose
+from paribus.effects.roles import is_dose, refuse_outcome_copies
 from paribus.errors import DataError, NotEstimable
 from paribus.heterogeneity.centring import Contrast, centre_arms, centre_slope, treated_chance
 from paribus.heterogeneity.fitting import require_enough
@@ -104,19 +104,12 @@ def read_inputs(
     dataset = Dataset.load(
         source, columns, categorical=as_names(categorical), extra=extra, **design
     )
-    refuse_outcome_copies(dataset, question.outcome, names)
+    refuse_outcome_copies(question.checked(dataset), question.outcome, names)
     return Inputs(question, dataset.complete(question.treatment), names, dataset.n_table_rows)
 
 
 def _listed(keys: Any) -> Sequence[Any]:
     return [] if keys is None else [keys] if isinstance(keys, str | int) else list(keys)
-
-
-def refuse_outcome_copies(dataset: Dataset, outcome: str, names: Sequence[str]) -> None:
-    values = dataset[outcome].values
-    for name in names:
-        if np.array_equal(dataset[name].values, values, equal_nan=True):
-            raise DataError(f"The feature {name!r} is a copy of the outcome. Leave it out.")
 
 
 def by_row(values: Floats, dataset: Dataset, n_rows: int) -> Floats:

@@ -10,9 +10,8 @@ from paribus.effects.api import ask
 from paribus.effects.covariates import Plan, plan_adjustment
 from paribus.effects.overlap import refuse_copies
 from paribus.effects.question import Question
-from paribus.effects.roles import Arms, is_dose
+from paribus.effects.roles import Arms, is_dose, refuse_outcome_copies
 from paribus.errors import DataError, NotIdentifiable, listing
-from paribus.heterogeneity.inputs import refuse_outcome_copies
 from paribus.heterogeneity.learners import Effects, Regression, select
 from paribus.heterogeneity.nuisances import ModelStudy
 

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from paribus.data import Dataset, Floats, open_table
+from paribus.data.identifiers import counts_rows
 from paribus.data.sampling import generator
 from paribus.data.streams import Stream, load
-from paribus.errors import DataError, NotEstimable, check_choice
+from paribus.errors import DataError, NotEstimable, check_choice, listing
 from paribus.invariance import search
 from paribus.invariance.hidden import Inversion
 from paribus.invariance.linear import linear_verdicts
@@ -78,6 +79,8 @@ def find_invariant_causes(
         extra=extra,
         **design,
     )
+    if predictors is None and isinstance(loaded, Dataset):
+        loaded, names = _without_counters(loaded, names)
     asked, problem = (called["outcome"], called["environment"], names, positive), None
     if isinstance(loaded, Stream):
         from paribus.invariance.streamed import pose_stream
@@ -95,6 +98,17 @@ def find_invariant_causes(
         random_state=random_state,
         n_jobs=n_jobs,
     )
+
+
+def _without_counters(dataset: Dataset, names: list[str]) -> tuple[Dataset, list[str]]:
+    """In a table sorted by environment, a row number would explain away their differences."""
+    counters = [name for name in names if counts_rows(dataset[name])]
+    if not 0 < len(counters) < len(names):
+        return dataset, names
+    noted = dataset.noting(
+        f"Left out {listing(counters)}, which counts the rows. To use it, name it in predictors=."
+    )
+    return noted, [name for name in names if name not in counters]
 
 
 def _in_memory(stream: Stream) -> Dataset:

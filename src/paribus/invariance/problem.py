@@ -215,6 +215,7 @@ def pose(
 ) -> Problem:
     """Check the columns' roles, and keep the rows on which every set can be tested."""
     dataset = dataset.complete(*sorted(predictors))
+    dataset.refuse_codes(outcome, *sorted(predictors))
     if environment is not None:
         check_environments(dataset, environment)
         dataset = _without_strays(dataset, environment)

@@ -36,7 +36,7 @@ from paribus.structural.mechanisms import (
     codes_in,
     label_array,
 )
-from paribus.structural.pool import MIN_SHARING, Pool, noise_pool, pool_of
+from paribus.structural.pool import MIN_SHARING, Pool, blurred, noise_pool, pool_of
 
 KINDS = ("auto", "linear", "boosted", "discrete")
 _MOST_TABLE_ROWS = 100_000
@@ -85,7 +85,8 @@ class Observed(Mechanism):
             return cls(pool_of(column.numbers("node"), sampling), levels)
         codes = np.column_stack([data[each].codes for each in together])
         _, first, cell = np.unique(codes, axis=0, return_index=True, return_inverse=True)
-        pool = Pool(values_of(column)[first], np.bincount(cell, sampling.mass).astype(float))
+        values = values_of(column) if levels else blurred(column.values, sampling)
+        pool = Pool(values[first], np.bincount(cell, sampling.mass).astype(float))
         mechanism = cls(pool, levels, bool(np.bincount(cell, sampling.units).min() < MIN_SHARING))
         mechanism.stream = together[0]
         return mechanism
@@ -170,6 +171,7 @@ def fit_mechanisms(
     """A mechanism for each node of a `fittable` graph, and notes on the rows left out."""
     if isinstance(choice, Mapping):
         graph.known(choice)
+    data.refuse_codes(*(name for name in graph.nodes if not is_discrete(data[name])))
     mechanisms, notes = {}, list(data.notes)
     for name in graph.nodes:
         kind = choice.get(name, "auto") if isinstance(choice, Mapping) else choice

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.data import Floats, Sampling
+from paribus.data import Floats, Ints, Sampling
 from paribus.structural.mechanisms import Array
 
 MIN_SHARING = 5
@@ -32,6 +32,16 @@ class Pool:
 def pool_of(values: Floats, sampling: Sampling) -> Pool:
     """A value that at least five units share stays. The others are averaged in runs of five or
     more neighbours, so that a model which is passed on does not list the column."""
+    return _pooled(values, sampling)[0]
+
+
+def blurred(values: Floats, sampling: Sampling) -> Floats:
+    """Each row's value as `pool_of` has it."""
+    pool, place = _pooled(values, sampling)
+    return np.asarray(pool.values[place])
+
+
+def _pooled(values: Floats, sampling: Sampling) -> tuple[Pool, Ints]:
     distinct, place = np.unique(values, return_inverse=True)
     units, mass = np.bincount(place, sampling.units), np.bincount(place, sampling.mass)
     run, rare = np.arange(len(distinct)), np.flatnonzero(units < MIN_SHARING)
@@ -50,7 +60,7 @@ def pool_of(values: Floats, sampling: Sampling) -> Pool:
     total, start = np.bincount(run, mass), distinct[first]
     means = start + np.bincount(run, mass * (distinct - start[run])) / total
     whole = np.array_equal(distinct, np.round(distinct))
-    return Pool(np.round(means) if whole else means, total / total.sum())
+    return Pool(np.round(means) if whole else means, total / total.sum()), run[place]
 
 
 def noise_pool(residuals: Floats, sampling: Sampling) -> Pool:

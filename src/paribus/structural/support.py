@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,6 +20,7 @@ _MOST_BEYOND = 0.1
 # if the value is this many residual standard deviations from what its causes predict.
 _RELATIVE_CHANCE = 0.02
 _DEVIATIONS = 4
+_CHANCE_ROWS = 5
 _UNITS_CHECKED = 5_000
 
 
@@ -43,22 +44,45 @@ def require_support(model: StructuralModel, values: Values) -> None:
                 f"what it does to {users[0]!r} beyond that. Stay in that range, or assume a "
                 'straight line with mechanisms="linear".'
             )
-        shared = {
+        inputs = {
             parent
             for user in users
             if not isinstance(model.mechanisms[user], Table)
             for parent in model.mechanisms[user].parents
-            if parent in natural.parents
         }
+        shared = inputs.intersection(natural.parents)
         if shared and set(natural.parents) <= set(values):
             causes = {parent: values[parent][some] for parent in natural.parents}
             if (share := np.mean(_unheard_of(natural, causes, own))) > _MOST_BEYOND:
-                raise NotEstimable(
-                    f"For {share:.0%} of units, the data have next to none with the same "
-                    f"{listing(sorted(shared))} and this value of {name!r}, so they do not show "
-                    "what it would do. Ask estimate_effect which effects they support, or assume "
-                    'straight lines with mechanisms="linear".'
-                )
+                raise _unsupported(name, shared, float(share))
+        for other in sorted(inputs & set(values) - {name}) if natural.stream else ():
+            if model.natural[other].stream == natural.stream:
+                share = _never_together(natural, model.natural[other], own, values[other][some])
+                if share > _MOST_BEYOND:
+                    raise _unsupported(name, {other}, share)
+
+
+def _unsupported(name: str, others: set[str], share: float) -> NotEstimable:
+    return NotEstimable(
+        f"For {share:.0%} of units, the data have next to none with the same "
+        f"{listing(sorted(others))} and this value of {name!r}, so they do not show what it would "
+        "do. Ask estimate_effect which effects they support, or assume straight lines with "
+        'mechanisms="linear".'
+    )
+
+
+def _never_together(natural: Any, sibling: Any, own: Array, its: Array) -> float:
+    """For two nodes that are drawn from the same rows, the share of units like none of those."""
+    beyond = 0.0
+    for label in natural.levels or ():
+        seen, asked = sibling.pool.values[natural.pool.values == label], its[own == label]
+        if sibling.levels is not None:
+            beyond += np.sum(~np.isin(asked, seen))
+        else:
+            # The range of a few rows misses some units by chance alone.
+            outside = np.sum((asked < seen.min()) | (asked > seen.max()))
+            beyond += max(outside - len(asked) * _CHANCE_ROWS / len(seen), 0)
+    return float(beyond / len(own))
 
 
 def _unheard_of(natural: Mechanism, causes: Values, own: Array) -> Mask:

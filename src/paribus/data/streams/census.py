@@ -128,7 +128,7 @@ class Count:
             lost,
             float(np.max(weights, initial=0)),
             np.array([units[column.missing].sum() for column in kept.columns.values()]),
-            np.array([_range(column) for column in kept.columns.values()]).reshape(-1, 2),
+            np.array([_range(column) for column in kept.columns.values()]).reshape(-1, 3),
             {name: _values(column, sampling.counts) for name, column in kept.columns.items()},
             _digests(batch),
             batch.notes,
@@ -136,11 +136,12 @@ class Count:
         )
 
 
-def _range(column: Column) -> tuple[float, float]:
-    """The first value and the lowest, or NaN."""
+def _range(column: Column) -> tuple[float, float, float]:
+    """The first value, the lowest and the highest, or NaN."""
     if column.missing.all():
-        return np.nan, np.nan
-    return column.values[column.missing.argmin()], np.fmin.reduce(column.values)
+        return np.nan, np.nan, np.nan
+    values = column.values
+    return values[column.missing.argmin()], np.fmin.reduce(values), np.fmax.reduce(values)
 
 
 def _values(column: Column, counts: Floats | None) -> Values | None:
@@ -187,6 +188,7 @@ class Census:
     heaviest: float
     firsts: Mapping[str, float]
     lowest: Mapping[str, float]
+    highest: Mapping[str, float]
     notes: tuple[str, ...]
     dropped: tuple[str, ...]
     fingerprint: str
@@ -200,10 +202,11 @@ class Census:
         sums, lost, missing = np.zeros(4), np.zeros((len(rules), 2)), np.zeros(len(labels))
         values: dict[str, Values | None] = dict.fromkeys(labels, Values(*np.empty((3, 0))))
         heaviest, digests, notes, ledger = 0.0, dict[str, int](), dict[str, None](), Ledger(most, 0)
-        firsts, lowest = np.full((2, len(labels)), np.nan)
+        firsts, lowest, highest = np.full((3, len(labels)), np.nan)
         for count in counts:
             firsts = np.where(np.isnan(firsts), count.ranges[:, 0], firsts)
             lowest = np.fmin(lowest, count.ranges[:, 1])
+            highest = np.fmax(highest, count.ranges[:, 2])
             sums, lost, missing = sums + count.sums, lost + count.lost, missing + count.missing
             heaviest = max(heaviest, count.heaviest)
             values = {n: _merged(v, count.values[n], labels[n] is None) for n, v in values.items()}
@@ -227,6 +230,7 @@ class Census:
             heaviest,
             dict(zip(labels, firsts.tolist(), strict=True)),
             dict(zip(labels, lowest.tolist(), strict=True)),
+            dict(zip(labels, highest.tolist(), strict=True)),
             tuple(notes),
             tuple(said),
             hashlib.sha256(text.encode()).hexdigest()[:16],

@@ -34,6 +34,7 @@ def estimate_by_instrument(
     # Two-stage least squares, asked for by name, is expected to match other programs.
     dataset = loaded.complete(*instruments, *[question.outcome] * (question.method == "2sls"))
     dropped, dataset = len(dataset) < len(loaded), dataset.unfolded()
+    dataset.refuse_codes(question.treatment)
     outcome = Outcome.read(dataset[question.outcome], question.positive)
     treatment, arms = _treatment(question, dataset[question.treatment])
     given = [question.treatment, *instruments, *covariates]

@@ -119,6 +119,7 @@ def _by_nested_means(
     study = Study.of(question, dataset, plan.confounders)
     arms, outcome = study.arms, study.outcome
     check_scale(question, outcome)
+    outcome.require_ratio(arms, question.scale)
     refuse_copies(study)
     if len(arms.pairs) > 1:
         raise DataError(

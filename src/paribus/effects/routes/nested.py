@@ -201,6 +201,7 @@ def load_mediators(
     """
     loaded = question.load(source, [*mediators, *others])
     dataset = loaded.complete(*mediators)
+    dataset.refuse_codes(*mediators)
     for name in mediators:
         if dataset[name].n_distinct < 2:
             raise DataError(

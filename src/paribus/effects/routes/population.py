@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -72,18 +73,28 @@ def _refuse_cells(source: Source, target: Dataset) -> None:
     spare = [name for name in source.names if name not in target.columns]
     if len(target) > _MAX_CELLS or not spare:
         return
-    rows = np.array([column.codes for column in target.columns.values()])
-    grid = np.prod([float(column.n_distinct) for column in target.columns.values()])
-    measured = any(
-        c.n_distinct > 20 and np.any(c.values != np.round(c.values))
-        for c in target.columns.values()
-    )
-    if np.unique(rows, axis=1).shape[1] == len(target) >= grid / 2 and not measured:
+    used = list(target.columns.values())
+    if any(c.n_distinct > 20 and np.any(c.values != np.round(c.values)) for c in used):
+        return
+    # A census may be broken down by more columns than the study has. Totals seldom repeat.
+    others = [source.read(name, categorical=True).take(target.rows) for name in spare]
+    finer = [column for column in others if column.n_distinct <= len(target) / 2]
+    sizes = [column.name for column in others if column not in finer]
+    unsized = sizes and target.sampling.weights is None
+    if _is_grid(used, 0.5) or (unsized and _is_grid([*used, *finer], 0.75)):
         raise DataError(
             "The population's table has one row for each combination of values, so it looks like "
             "a table of totals. Name the column that holds each row's number or share, as in "
-            f"population_counts={spare[-1]!r}, or else keep only the columns that differ."
+            f"population_counts={(sizes or spare)[-1]!r}, or else keep only the columns that "
+            "differ."
         )
+
+
+def _is_grid(columns: Sequence[Column], share: float) -> bool:
+    """Whether no combination of values occurs twice, and at least this `share` of them occur."""
+    rows = np.array([column.codes for column in columns])
+    grid = math.prod(column.n_distinct for column in columns)
+    return bool(grid <= rows.shape[1] / share and np.unique(rows, axis=1).shape == rows.shape)
 
 
 def codes_in(known: Column, column: Column) -> Ints:

@@ -50,6 +50,7 @@ class Paths:
 
 def read_treatment(question: Question, dataset: Dataset) -> tuple[Floats, Arms | None]:
     column = dataset[question.treatment]
+    dataset.refuse_codes(column.name)
     if question.scale != "difference" or question.target != "ate":
         raise DataError(
             "A dose, or method='dml', gives one slope for everyone. Leave scale= and target= out."

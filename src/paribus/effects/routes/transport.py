@@ -66,6 +66,7 @@ def estimate_transported(
     study = Study.of(question, dataset, covariates)
     check_scale(question, study.outcome)
     arms, outcome = study.arms, study.outcome
+    outcome.require_ratio(arms, question.scale)
     if not question.randomised:
         refuse_copies(study)
     table = load_population(question, differs, study.dataset) if differs else None

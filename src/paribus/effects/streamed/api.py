@@ -38,7 +38,7 @@ def _strata(question: Question, stream: Stream) -> Dataset | None:
 def in_memory(question: Question, stream: Stream) -> Dataset:
     """For a method that needs its rows together: all of them as counts, or else a sample."""
     if stream.held is not None:
-        return stream.held
+        return question.checked(stream.held)
     # Matching answers with pairs of rows, and a curve is not a matter of means.
     values = stream.census.values.get(question.treatment)
     exact = (
@@ -46,7 +46,7 @@ def in_memory(question: Question, stream: Stream) -> Dataset:
         and values is not None
         and len(values.distinct) <= MAX_NUMERIC_ARMS
     )
-    return (_strata(question, stream) if exact else None) or stream.subset()
+    return question.checked((_strata(question, stream) if exact else None) or stream.subset())
 
 
 def can_stream(question: Question, stream: Stream) -> bool:
@@ -70,8 +70,9 @@ def estimate_streamed(question: Question, stream: Stream, plan: Plan) -> Adjuste
     if question.learner is None and max(sizes, default=0) <= MAX_STRATA:
         table = _strata(question, stream)
         if table is not None and table.features(plan.covariates).strata(MAX_STRATA) is not None:
-            return estimate_adjusted(question, table, plan)
+            return estimate_adjusted(question, question.checked(table), plan)
     study = Training.drawn_from(question, stream, plan.covariates)
+    question.checked(study.dataset)
     if question.by is not None:
         check_subgroups(study.dataset[question.by])
     result = answer(study, plan, partial(Whole.of, stream))
