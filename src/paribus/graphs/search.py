@@ -135,7 +135,7 @@ def _compiled_minimal() -> Callable[..., int]:
 
 
 @cache
-def _compiled() -> tuple[Callable[..., int], Callable[[int], Any]]:
+def _compiled() -> tuple[Callable[..., int], Callable[..., Any]]:
     """The search as machine code, and a maker of work space that need not be cleared."""
     import numpy as np
 
