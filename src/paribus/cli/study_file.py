@@ -75,7 +75,8 @@ def write(path: Path, command: Any, values: Mapping[str, Any], provenance: Prove
         ):
             continue
         # Some options take a file or else text, such as a graph.
-        if names_file(parameter) and (isinstance(value, Path) or os.path.exists(value)):
+        is_path = isinstance(value, Path) or parameter.name in OUTPUTS
+        if names_file(parameter) and (is_path or os.path.exists(value)):
             value = _relative(value, path.parent)
         elif parameter.metavar == "A,B,...":
             value = names(value)
