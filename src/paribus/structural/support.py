@@ -53,8 +53,8 @@ def require_support(model: StructuralModel, values: Values) -> None:
         shared = inputs.intersection(natural.parents)
         if shared and set(natural.parents) <= set(values):
             causes = {parent: values[parent][some] for parent in natural.parents}
-            if (share := np.mean(_unheard_of(natural, causes, own))) > _MOST_BEYOND:
-                raise _unsupported(name, shared, float(share))
+            if (share := float(np.mean(_unheard_of(natural, causes, own)))) > _MOST_BEYOND:
+                raise _unsupported(name, shared, share)
         for other in sorted(inputs & set(values) - {name}) if natural.stream else ():
             if model.natural[other].stream == natural.stream:
                 share = _never_together(natural, model.natural[other], own, values[other][some])
