@@ -92,7 +92,7 @@ def test_balance_is_contradicted_where_weighting_fails():
     assert effect.checks[1].verdict == "supports"
     from sklearn.dummy import DummyClassifier
 
-    blind = pb.estimate_effect({"x": x, "t": t, "y": x}, learner=DummyClassifier(), **OPTIONS)
+    blind = pb.estimate_effect({"x": x, "t": t, "y": 2 * x}, learner=DummyClassifier(), **OPTIONS)
     assert blind.checks[1].verdict == "contradicts"
 
 
