@@ -69,12 +69,12 @@ def test_squared_errors_of_a_small_group_are_covered():
     rng = np.random.default_rng(0)
     data = {"g": np.repeat(np.arange(25), 40), "s": np.linspace(0, 1, 1000)}
     held = []
-    for _ in range(80):
-        data["y"] = data["s"] + (rng.gamma(4, 0.5, 1000) - 2) * np.where(data["g"] < 15, 1, 0.7)
+    for _ in range(400):
+        data["y"] = data["s"] + (rng.gamma(4, 0.5, 1000) - 2) * np.where(data["g"] < 5, 1, 0.2)
         found = pb.measure_fairness(data, groups="g", label="y", score="s", metrics="rmse")
         low, high = found.breakdowns[0].readings["rmse"].limits(0.95)
-        held.append(((low < 1) & (high > 1))[:15])
-    assert np.mean(held) > 0.935
+        held.append(((low < 1) & (high > 1))[:5])
+    assert np.mean(held) > 0.93
 
 
 def test_a_reversal_of_no_effect_is_not_asserted():

@@ -56,8 +56,12 @@ class Readings:
             if self.kind == "signed":
                 return x - reach, x + reach
             power = 2 if self.kind == "root" else 1
-            factor = np.exp(reach / x**power / power)
-            return np.where(x > 0, x / factor, x), np.where(x > 0, x * factor, reach ** (1 / power))
+            relative = reach / x**power
+            # A sample that lacks the rare large losses understates their mean and its error at
+            # once, so the upper limit leans out: as 1 / (1 - r) does at first, but staying finite.
+            lean = 1 + np.minimum(relative, 1) / 2
+            low, high = x / np.exp(relative / power), x * np.exp(lean * relative / power)
+            return np.where(x > 0, low, x), np.where(x > 0, high, reach ** (1 / power))
 
     def _link(self, first: Ints, second: Ints) -> Floats | float:
         return 0.0 if self.correlation is None else self.correlation[first, second]

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit
 
+from paribus.audit.evidence.lens import cross_validated
 from paribus.audit.ranking import auc
 from paribus.audit.remedies.methods import erm
 from paribus.audit.remedies.plan import Plan
@@ -104,7 +105,8 @@ def validate(plan: Plan, level: float, n_jobs: int | None) -> Validation:
         return {k: Estimate.mean(v, sampling, among).at_level(level) for k, v in values.items()}
 
     def areas(among: Mask | None = None) -> dict[str, Estimate]:
-        return {k: auc(v, truth, sampling, among).at_level(level) for k, v in logits.items()}
+        found = {k: auc(v, truth, sampling, among) for k, v in logits.items()}
+        return {k: cross_validated(area).at_level(level) for k, area in found.items()}
 
     if not has_both(np.ones(len(truth), dtype=bool)):
         raise NotEstimable("Too few cases of one label can be held out to judge the model by.")
