@@ -21,6 +21,7 @@ TIMED += ["discovery_speed", "audit_speed", "remedies_speed", "scale_commands", 
 TIMED += ["interrupts"]
 SIMULATED = [
     "effects_coverage",
+    "intervals",
     "routes_coverage",
     "effects_accuracy",
     "fairness_honesty",
