@@ -222,3 +222,11 @@ def test_what_cannot_be_decided_is_an_error():
         policy.predict({"g": ["a", "b"], "s": [1, np.nan]})
     with pytest.raises(pb.DataError, match="check the signs"):
         pb.fit_thresholds(people(), **ROLES, profit={"tp": 1, "fp": 4})
+
+
+def test_a_score_that_plainly_runs_the_wrong_way_is_refused():
+    rng = np.random.default_rng(0)
+    score = rng.random(600)
+    data = {"y": 1 * (rng.random(600) < score), "s": 1 - score, "g": rng.choice(["a", "b"], 600)}
+    with pytest.raises(pb.DataError, match="Negate the score"):
+        pb.fit_thresholds(data, label="y", score="s", groups="g")

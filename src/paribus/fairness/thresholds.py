@@ -35,6 +35,11 @@ from paribus.stats.estimate import check_level
 
 SYNONYMS = {"None": "none", "max_profit": "none", "one_threshold": "single_threshold"}
 
+_REVERSED = (
+    "Positives have lower scores than negatives, yet a threshold selects high scores. "
+    "Negate the score, or check positive=."
+)
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ThresholdPolicy(Result):
@@ -298,6 +303,11 @@ def fit_thresholds(
     partition = Partition.of([dataset[name] for name in names], len(dataset))
     ranking = Ranking.of(partition, truth, scores, sampling)
     _check_outcomes(ranking, constraint, goal, event)
+    overall = ranking.curves.everyone.coarse().rates
+    area = float(np.trapezoid(overall["tpr"], overall["fpr"]))
+    sizes = np.array([sampling.independent_among(truth == side) for side in (0, 1)])
+    if area < 0.5 - max(0.05, 4 * np.sqrt(np.sum(1 / sizes) / 12)):  # Mann and Whitney's error
+        raise DataError(_REVERSED)
     curves = goal.steadied(ranking.curves)
     policies = {name: goal.best(curves, name) for name in dict.fromkeys([constraint, *CONSTRAINTS])}
     held = cross_validate(ranking, partition.codes, goal, random_state)
@@ -310,12 +320,7 @@ def fit_thresholds(
     people = sums(held.codes, held.tally.units)
     layout = (partition.columns, partition.groups, [None] * k, people, shown)
     notes = [f"A positive is a row with {event}.", *wording.data_notes(dataset)]
-    overall = ranking.curves.everyone.coarse().rates
-    if np.trapezoid(overall["tpr"], overall["fpr"]) < 0.5:
-        notes.append(
-            "Positives have lower scores than negatives, yet a threshold selects high scores. "
-            "Negate the score, or check positive=."
-        )
+    notes += [_REVERSED] * (area < 0.5)
     return ThresholdPolicy(
         named["score"],
         constraint,
