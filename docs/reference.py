@@ -98,7 +98,7 @@ def _members(cls: type, objects: dict[object, str], links: dict[str, str]) -> li
     entries = {name: "" for base in own for name in inspect.get_annotations(base)}
     for base in own:
         for name, member in vars(base).items():
-            if entries.get(name):
+            if entries.get(name) or name.startswith("_"):
                 continue
             if isinstance(member, property | cached_property):
                 about = inspect.getdoc(member)

@@ -133,7 +133,7 @@ def test_no_public_name_that_takes_a_table_is_left_out():
     def takes_a_table(public):
         members = [public, *(m for _, m in inspect.getmembers(public, inspect.isroutine))]
         own = [m for m in members if str(getattr(m, "__module__", "")).startswith("paribus")]
-        routines = filter(inspect.isroutine, own)
+        routines = [m for m in own if inspect.isroutine(m) and callable(m)]
         return any({"data", "X"} & {*inspect.signature(m).parameters} for m in routines)
 
     assert {name for name in pb.__all__ if takes_a_table(getattr(pb, name))} == set(ENTRY_POINTS)

@@ -317,9 +317,10 @@ def _logistic(data: Dataset, name: str, parents: list[str]) -> Categorical:
     design, _ = features.one_hot(drop_first=True)
     with serial_blas():
         scaler = StandardScaler().fit(design, sample_weight=weight)
-        # The faint penalty only keeps coefficients finite where a label is perfectly predicted.
-        model = LogisticRegression(C=25, max_iter=1000, tol=1e-8)
-        model.fit(scaler.transform(design), data[name].codes, sample_weight=weight)
+        # Heavier rows make the penalty so faint that it only keeps coefficients finite where a
+        # label is perfectly predicted. Its own setting has no one name in all versions.
+        model = LogisticRegression(max_iter=1000, tol=1e-8)
+        model.fit(scaler.transform(design), data[name].codes, sample_weight=25 * weight)
     slopes = model.coef_ / scaler.scale_
     intercepts = model.intercept_ - np.sum(slopes * scaler.mean_, axis=1)
     if len(slopes) == 1:  # the log odds of the second label against the first
