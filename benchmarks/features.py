@@ -9,6 +9,7 @@ taken like "again", after a call on 500 rows, and it is stopped once it is far b
 """
 
 import json
+import multiprocessing
 import os
 import signal
 import sys
@@ -59,7 +60,10 @@ def child(name, path, patience):
             found = case.estimate(found) if case.estimate else None
     error = "" if found is None else f"{np.sqrt(np.mean(np.square(found - case.truth))):.3f}"
     print(json.dumps([first, again, error]), flush=True)
-    os._exit(0)  # a peer that was stopped may have left threads running
+    # A peer may have left workers or threads running.
+    for worker in multiprocessing.active_children():
+        worker.terminate()
+    os._exit(0)
 
 
 def in_python(name, path, patience=0):
