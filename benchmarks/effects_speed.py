@@ -4,7 +4,6 @@ Needs the `peers` group, and `Rscript` with MatchIt. Name parts to run only thos
 """
 
 import json
-import resource
 import subprocess
 import sys
 import tempfile
@@ -16,7 +15,7 @@ import pandas as pd
 import paribus as pb
 from benchmarks import designs
 from benchmarks.effects_accuracy import double_ml
-from benchmarks.harness import QUICK, header, row, size, target, timed
+from benchmarks.harness import QUICK, header, python, row, size, target, timed
 
 MATCHIT = """
 library(MatchIt)
@@ -45,8 +44,7 @@ def child(tool, n, seeds):
         elapsed, estimate = timed(lambda table=table: run(table))
         seconds.append(elapsed)
         errors.append(abs(estimate - truth))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(json.dumps([np.median(seconds), np.mean(errors), peak]))
+    print(json.dumps([np.median(seconds), np.mean(errors)]))
 
 
 def aipw():
@@ -55,7 +53,8 @@ def aipw():
         found = []
         for tool in ("paribus", "DoubleML"):
             code = f"from benchmarks.effects_speed import child; child({tool!r}, {n}, {seeds})"
-            seconds, error, peak = json.loads(subprocess.check_output([sys.executable, "-c", code]))
+            usage = python("-c", code)
+            (seconds, error), peak = json.loads(usage.printed), usage.peak_bytes / 2**20
             row(f"{n:,}", tool, f"{seconds:.2f}", f"{error:.4f}", f"{peak:.0f}")
             found.append((seconds, error, peak))
     time, error, memory = np.divide(*found)
