@@ -69,7 +69,10 @@ def balance_check(entries: list[Balance], modelled: bool) -> Check:
     worst = max(entries, key=lambda entry: abs(entry.after))
     size = f"{abs(worst.after):.2f} standard deviations, in {worst.term}"
     before = max(abs(entry.before) for entry in entries)
-    finding = f"The largest difference between the arms is {size} (before adjustment, the largest was {before:.2f})."
+    finding = (
+        f"The largest difference between the arms is {size} "
+        f"(before adjustment, the largest was {before:.2f})."
+    )
     if abs(worst.after) <= BALANCED:
         return Check("Balance", "supports", finding)
     errors = np.sqrt(2 * np.log(len(entries))) + 1.65
