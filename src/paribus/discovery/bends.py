@@ -66,7 +66,8 @@ def _suspicion(evidence: Evidence, parents: Parents) -> Floats:
         own.append(curves(values))
         left.append(curves(values - design @ np.linalg.lstsq(design, values)[0]))
     causes, effects = (np.array(own) * mass).swapaxes(0, 1), np.array(left).swapaxes(0, 1)
-    return np.round(sum((one @ other.T) ** 2 for one in causes for other in effects), 7)
+    squares = sum((one @ other.T) ** 2 for one in causes for other in effects)
+    return np.asarray(np.round(squares, 7))
 
 
 def _standardised(values: Floats, mass: Floats) -> Floats:
@@ -90,8 +91,8 @@ def _invented(
     for b, above in parents.items():
         for a in above:
             for third in near[a] & near[b]:
-                ends = a, b, third
-                bend = max(curvature[i, j] for j in ends for i in parents[j].intersection(ends))
+                ends = {a, b, third}
+                bend = max(curvature[i, j] for j in ends for i in parents[j] & ends)
                 for given in ({third}, (parents[a] | above | {third}) - {a}):
                     p_value = evidence.correlations.wilks_p_value(a, b, sorted(given))
                     if p_value is not None and p_value < _ALARM / 10:

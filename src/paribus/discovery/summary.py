@@ -146,7 +146,7 @@ class Moments:
         third, fourth = self.tails / weight
         with np.errstate(all="ignore"):
             central = fourth - 4 * mean * third + 6 * mean**2 * second - 3 * mean**4
-            return np.nan_to_num(central / (second - mean**2) ** 2, nan=np.inf)
+            return np.asarray(np.nan_to_num(central / (second - mean**2) ** 2, nan=np.inf))
 
 
 def _higher_powers(matrix: Floats, weights: Floats) -> Floats:

@@ -305,8 +305,8 @@ def fit_thresholds(
     _check_outcomes(ranking, constraint, goal, event)
     overall = ranking.curves.everyone.coarse().rates
     area = float(np.trapezoid(overall["tpr"], overall["fpr"]))
-    sizes = np.array([sampling.independent_among(truth == side) for side in (0, 1)])
-    if area < 0.5 - max(0.05, 4 * np.sqrt(np.sum(1 / sizes) / 12)):  # Mann and Whitney's error
+    sides = np.array([sampling.independent_among(truth == side) for side in (0, 1)])
+    if area < 0.5 - max(0.05, 4 * np.sqrt(np.sum(1 / sides) / 12)):  # Mann and Whitney's error
         raise DataError(_REVERSED)
     curves = goal.steadied(ranking.curves)
     policies = {name: goal.best(curves, name) for name in dict.fromkeys([constraint, *CONSTRAINTS])}
