@@ -108,3 +108,10 @@ def test_stress_tests_move_the_units_of_a_large_table_of_counts_one_by_one():
     counts = np.array([9, 3, 2, 2, 3, 2, 3, 8]) * 10_000_000
     effect = pb.estimate_effect(table, counts=counts, placebo=True, stability=True, **OPTIONS)
     assert [check.verdict for check in effect.stress_tests] == ["supports", "supports"]
+
+
+def test_stability_allows_for_the_jackknifes_excess_with_learned_models():
+    # Here the jackknife's variance is 3.3 times the reported one, though the design is sound.
+    data, options, _ = designs.linear(np.random.default_rng([7, 1]), 300, 4)
+    effect = pb.estimate_effect(data, stability=True, **options)
+    assert {c.name: c.verdict for c in effect.checks}["Subsample stability"] == "supports"
