@@ -14,6 +14,7 @@ from paribus.heterogeneity.planning import plan_study
 from paribus.heterogeneity.uplift import Trial
 
 NAMES = ["a", "b", "c", "d", "e"]
+COVERAGE_RUNS = size(500, 4)
 
 
 def simulate(design, run):
@@ -57,6 +58,19 @@ def forest_alarm(run):
     return forest.test_calibration().p_value < 0.05
 
 
+def covers(run):
+    """Whether the interval of the tree's gain holds the true gain of that tree."""
+    table, arguments, _ = simulate("trend", run)
+    roles = {"treatment": "t", "outcome": "y", "features": NAMES, "cost": 1, "method": "s"}
+    result = pb.estimate_uplift(table, **roles, **arguments, n_jobs=1)
+    fresh = np.random.default_rng(0).normal(size=(5, 100_000))
+    fresh[4] = fresh[4] > 1.5
+    features = result.schema.encode(dict(zip(NAMES, fresh, strict=True)))
+    treated = sum(leaf.rule.covers(features) * leaf.arm for leaf in result.tree)
+    low, high = result.policies["tree"].gain.interval
+    return low <= np.mean(treated * 0.3 * fresh[0]) <= high
+
+
 def main(runs):
     header("Design", "Counted", "Runs", "Share")
     cases = [(design, "false alarms", runs) for design in ("confounded", "rare event", "clustered")]
@@ -68,7 +82,10 @@ def main(runs):
             rate_target(f"False heterogeneity: {design}", share, n, high=0.05)
     alarms = np.mean([forest_alarm(run) for run in range(runs)])
     row("confounded", "false alarms of `test_calibration`", runs, f"{alarms:.1%}")
+    held = np.mean([covers(run) for run in range(COVERAGE_RUNS)])
+    row("trend", "intervals that hold the tree's true gain", COVERAGE_RUNS, f"{held:.1%}")
     rate_target("False alarms of test_calibration", alarms, runs, high=0.05)
+    rate_target("Coverage of a policy tree's gain", held, COVERAGE_RUNS, 0.93)
 
 
 if __name__ == "__main__":
