@@ -15,7 +15,7 @@ from benchmarks.forest_grf import run_grf
 from benchmarks.harness import header, row, target
 
 # The design, its rows and its replications.
-CASES = [*((d, 2000, 5) for d in DESIGNS), ("W", 5000, 4), ("N", 5000, 3), ("IHDP", 747, 10)]
+CASES = [*((d, 2000, 5) for d in DESIGNS), ("W", 5000, 4), ("N", 5000, 6), ("IHDP", 747, 10)]
 
 
 def interval_score(low, high, truth):
